@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test check format docs
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml envs/host.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint envs/host.txt --editable ".[dev,litert,openvino,slurm]"
+	touch $@
+
+demo: install
+	$(BIN)/snakemake --cores all
+
+test: check
+	$(BIN)/pytest
+
+check: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/snakefmt --check Snakefile rules
+	$(BIN)/mypy
+
+format: install
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+	$(BIN)/snakefmt Snakefile rules
+
+docs: install
+	$(BIN)/python -m offramp.config.reference

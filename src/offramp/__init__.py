@@ -1,0 +1,1 @@
+"""Early-exit cascades for image classifiers on small boards."""

@@ -1,0 +1,1 @@
+"""Typed settings, a module for each section."""

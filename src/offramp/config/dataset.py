@@ -1,0 +1,39 @@
+"""Where a data set comes from and how it is split and augmented."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from offramp.config.section import ANY_CASE, File, Section
+
+PublicName = Literal["mnist", "fashion_mnist", "cifar10", "cifar100"]
+
+
+class Source(Section):
+    path: File | None = None
+    """An `.npz` file with `x_train`, `y_train`, `x_test`, `y_test`; optional `x_val`, `y_val`, `classes`."""
+    name: Annotated[PublicName, ANY_CASE] | None = None
+    """A public data set to download, instead of `path`. Default: the data set's own key, if it is one."""
+    mirror: str | None = None
+    """A URL of a folder that holds the public data set's files. Checksums still apply."""
+    split: Annotated[Literal["test_half", "paper"], ANY_CASE] = "test_half"
+    """Where validation images come from if the data has none: half of the test images, or a fifth of
+    the training images, which gives the C2F paper's 4:1:1 split on CIFAR."""
+
+
+class Augmentation(Section):
+    flip: bool = True
+    """Mirror half of the training images. Turn it off for text and digits; it is off for `mnist`."""
+    shift: float = Field(0.0625, ge=0, le=0.5)
+    """The largest random shift, as a fraction of the image's side."""
+
+
+class Dataset(Source):
+    augment: Augmentation = Augmentation()
+    """How training images are varied, for base models, heads and scouts."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.path is None) == (self.name is None):
+            raise ValueError("give either path (an .npz file) or name (a public data set)")
+        return self

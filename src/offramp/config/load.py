@@ -1,0 +1,126 @@
+"""Check a config before any job runs, and say plainly what is wrong with it."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from offramp.config.section import suggest
+from offramp.config.settings import Settings
+from offramp.errors import OfframpError
+
+
+class _UniqueKeys(yaml.SafeLoader):
+    """YAML keeps the last of two equal keys, which would drop a model without a word."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            raw = yaml.load(file, _UniqueKeys)
+    except OSError as error:
+        raise OfframpError(
+            f"Cannot read {path}: {error.strerror}. `offramp init` writes a config."
+        ) from error
+    except yaml.YAMLError as error:
+        raise OfframpError(f"{path} is not valid YAML (UTF-8, indented with spaces): {error}") from error
+    if not isinstance(raw, dict):
+        raise OfframpError(f"{path} holds no settings. It needs datasets: and models: at least.")
+    return raw
+
+
+def load_settings(raw: Mapping[str, Any]) -> Settings:
+    try:
+        settings = Settings.model_validate(dict(raw))
+        problems = list(_cross_checks(settings))
+    except ValidationError as error:
+        problems = list(dict.fromkeys(_explain(detail) for detail in error.errors()))
+    if problems:
+        raise OfframpError("The config needs mending:\n" + "\n".join(f"  {line}" for line in problems))
+    return settings
+
+
+def section_of(annotation: Any) -> type[BaseModel] | None:
+    """Return the section inside a type such as `dict[str, Model]` or `Meter | None`."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(section_of, get_args(annotation))), None)
+
+
+def _keys_at(path: tuple[int | str, ...]) -> list[str]:
+    section: type[BaseModel] = Settings
+    steps = iter(path)
+    for step in steps:
+        annotation = section.model_fields[str(step)].annotation
+        section = section_of(annotation) or section
+        if getattr(annotation, "__origin__", None) is dict:
+            next(steps)
+    return list(section.model_fields)
+
+
+def _explain(detail: ErrorDetails) -> str:
+    path, given = detail["loc"], detail["input"]
+    where = ".".join(str(step) for step in path if not re.search(r"[\[\]]", str(step))) or "config"
+    match detail["type"]:
+        case "extra_forbidden":
+            return f"{where}: unknown key. {suggest(path[-1], _keys_at(path[:-1]))}"
+        case "missing":
+            return f"{where}: missing. Add it."
+        case "literal_error":
+            choices = re.findall(r"\w+", re.sub(r" or ", " ", detail["ctx"]["expected"]))
+            return f"{where}: {given!r} is not known. {suggest(given, choices)}"
+        case "value_error":
+            return f"{where}: {detail['ctx']['error']}."
+        case "model_type" | "dict_type":
+            return f"{where}: expected keys and values, such as {{key: value}}, but got {given!r}."
+    hint = " It is a fraction: 0.01 is one point." if path[-1] == "max_accuracy_drop" else ""
+    return f"{where}: {detail['msg']}, but got {given!r}.{hint}"
+
+
+def _missing_file(where: str, path: Path | None) -> Iterator[str]:
+    if path is None or path.is_file():
+        return
+    if path.is_dir():
+        yield f"{where}: {path} is a folder. Name a file."
+        return
+    nearest = difflib.get_close_matches(path.name, [other.name for other in path.parent.glob("*")], n=1)
+    hint = f"Did you mean {path.parent / nearest[0]}?" if nearest else f"Paths start at {Path.cwd()}."
+    yield f"{where}: there is no file {path}. {hint}"
+
+
+def _cross_checks(settings: Settings) -> Iterator[str]:
+    for name, dataset in settings.datasets.items():
+        yield from _missing_file(f"datasets.{name}.path", dataset.path)
+    for name, model in settings.models.items():
+        yield from _missing_file(f"models.{name}.file", model.file)
+        if model.dataset not in settings.datasets:
+            yield (
+                f"models.{name}.dataset: no data set {model.dataset}. "
+                f"{suggest(model.dataset, settings.datasets)}"
+            )
+        elif model.file and settings.datasets[model.dataset].split == "paper":
+            yield (
+                f"datasets.{model.dataset}.split: paper takes validation images from the training images, "
+                f"which the imported model {name} has probably seen. Use test_half, or supply x_val."
+            )
+    for name in settings.reference:
+        if name not in settings.models:
+            yield f"reference: no model {name}. {suggest(name, settings.models)}"
+    named = Counter(settings.models[name].dataset for name in settings.reference if name in settings.models)
+    yield from (f"reference: names two models of {key}. Keep one." for key, n in named.items() if n > 1)
+    if len(settings.measured_devices) < sum(len(device.threads) for device in settings.devices.values()):
+        yield "devices: a name clashes with one made from a list of threads, such as pi-4t. Rename it."

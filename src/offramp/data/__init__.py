@@ -1,0 +1,1 @@
+"""Readers, and the one prepared format that they feed."""

@@ -1,0 +1,57 @@
+"""The prepared format: memory-mapped uint8 images [N, H, W, C] and labels, for three splits."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offramp.stored import read_json, write_json
+
+SPLITS = ("train", "val", "test")
+
+
+@dataclass(frozen=True)
+class Split:
+    images: NDArray[np.uint8]
+    labels: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, indices: NDArray[np.intp]) -> "Split":
+        return Split(self.images[indices], self.labels[indices])
+
+    def spread(self, count: int) -> "Split":
+        """Return at most `count` images, evenly spaced, so that sorted data shows every class."""
+        return self.take(np.linspace(0, len(self) - 1, min(count, len(self))).astype(np.intp))
+
+
+@dataclass(frozen=True)
+class Prepared:
+    classes: list[str]
+    train: Split
+    val: Split
+    test: Split
+
+    @property
+    def image_shape(self) -> tuple[int, ...]:
+        return self.test.images.shape[1:]
+
+
+def write_prepared(folder: Path, data: Prepared) -> None:
+    for name in SPLITS:
+        split: Split = getattr(data, name)
+        np.save(folder / f"{name}.images.npy", np.ascontiguousarray(split.images))
+        np.save(folder / f"{name}.labels.npy", split.labels)
+    counts = {name: len(getattr(data, name)) for name in SPLITS}
+    write_json(folder / "dataset.json", {"classes": data.classes, "images": counts})
+
+
+def open_prepared(folder: Path) -> Prepared:
+    classes = read_json(folder / "dataset.json")["classes"]
+    splits = (
+        Split(np.load(folder / f"{name}.images.npy", mmap_mode="r"), np.load(folder / f"{name}.labels.npy"))
+        for name in SPLITS
+    )
+    return Prepared(classes, *splits)
