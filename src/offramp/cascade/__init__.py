@@ -1,0 +1,1 @@
+"""Confidence, routing, and a plan's accuracy and cost."""

@@ -1,0 +1,48 @@
+"""Scores: every level's logits for the images of one split."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offramp.stored import read_json, write_json
+
+HELD_OUT = ("val", "test")
+
+
+@dataclass(frozen=True)
+class Scores:
+    labels: NDArray[np.int64]
+    logits: dict[str, NDArray[np.float32]]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, indices: NDArray[np.intp]) -> "Scores":
+        return Scores(self.labels[indices], {name: z[indices] for name, z in self.logits.items()})
+
+    def thinned(self, count: int) -> "Scores":
+        """Return at most `count` images, evenly spaced."""
+        return self if len(self) <= count else self.take(np.linspace(0, len(self) - 1, count).astype(np.intp))
+
+    def wrong(self, level: str) -> NDArray[np.bool_]:
+        return self.logits[level].argmax(axis=1) != self.labels
+
+
+def write_scores(folder: Path, split: str, scores: Scores) -> None:
+    np.save(folder / f"{split}.labels.npy", scores.labels)
+    for index, logits in enumerate(scores.logits.values()):
+        np.save(folder / f"{split}.logits{index}.npy", logits)
+    write_json(folder / "scores.json", {"levels": list(scores.logits)})
+
+
+def read_scores(folders: Iterable[Path], split: str) -> Scores:
+    """Join the scores of several models. Of two folders with the same level, the later one counts."""
+    logits = {}
+    for folder in folders:
+        labels = np.load(folder / f"{split}.labels.npy")
+        for index, name in enumerate(read_json(folder / "scores.json")["levels"]):
+            logits[name] = np.asarray(np.load(folder / f"{split}.logits{index}.npy", mmap_mode="r"))
+    return Scores(labels, logits)

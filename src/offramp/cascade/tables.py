@@ -1,0 +1,53 @@
+"""Open what profiling stored: a cost table and scores for each runtime and precision."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from offramp.cascade.costs import CostTable, LevelCost
+from offramp.cascade.levels import Level
+from offramp.cascade.scores import Scores, read_scores
+from offramp.stored import read_json
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A runtime and a precision on one device, with every level that they could run."""
+
+    runtime: str
+    precision: str
+    table: CostTable
+    score_folders: tuple[Path, ...]
+
+    def scores(self, split: str) -> Scores:
+        return read_scores(self.score_folders, split)
+
+
+def open_pairs(costs: Iterable[Path], scores: Iterable[Path]) -> dict[tuple[str, str], Pair]:
+    """`costs` and `scores` are the output folders of the rules of those names."""
+    host = {}
+    for folder in scores:
+        about = read_json(folder / "about.json")
+        host[about["model"], about["precision"]] = folder
+    groups: dict[tuple[str, str], list[tuple[dict[str, Any], Path]]] = defaultdict(list)
+    for folder in sorted(costs):
+        record = read_json(folder / "costs.json")
+        if record["costs"]:
+            scored = folder if record["scored_on_device"] else host[record["model"], record["precision"]]
+            groups[record["runtime"], record["precision"]].append((record, scored))
+    return {
+        key: Pair(*key, _table([record for record, _ in group]), tuple(folder for _, folder in group))
+        for key, group in sorted(groups.items())
+    }
+
+
+def _table(records: list[dict[str, Any]]) -> CostTable:
+    return CostTable(
+        {level["name"]: Level(**level) for record in records for level in record["levels"]},
+        {name: LevelCost(**cost) for record in records for name, cost in record["costs"].items()},
+        fmean(record["idle_w"] for record in records),
+        max(record["base_memory_mb"] for record in records),
+    )

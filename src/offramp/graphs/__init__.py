@@ -1,0 +1,1 @@
+"""ONNX import, cutting, quantising and assembling."""

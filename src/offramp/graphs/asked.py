@@ -1,0 +1,33 @@
+"""The bundle of any row of the summary, built when it is asked for."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from offramp.cascade.plan import Choice, Plan
+from offramp.errors import OfframpError
+from offramp.graphs.bundle import Target, write_bundle
+from offramp.graphs.stages import Library
+from offramp.stored import read_json
+
+
+def bundle_row(
+    out: Path,
+    levels: list[Path],
+    plans: Path | None,
+    name: str,
+    device_name: str,
+    precision: str,
+    target: Target,
+) -> None:
+    """Without `plans`, `name` is a model to bundle whole."""
+    plan, lam = Plan.alone(name), None
+    if plans:
+        record = read_json(plans / "plans.json")
+        found = {(c.runtime, c.precision): c.plan for c in map(Choice.from_record, record["plans"])}
+        if (target.runtime, precision) not in found:
+            raise OfframpError(
+                f"{name} has no plan for {target.runtime} in {precision}. The report says why."
+            )
+        plan, lam = found[target.runtime, precision], record["lambda"]
+    provenance = {"offramp": version("offramp"), "name": name, "device": device_name, "lambda": lam}
+    write_bundle(out, plan, Library(levels, precision), target, provenance)

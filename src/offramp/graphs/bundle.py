@@ -1,0 +1,56 @@
+"""Write a plan as files that run without offramp."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from offramp.agent import run
+from offramp.cascade.plan import Plan
+from offramp.graphs.litert import convert
+from offramp.graphs.nesting import nested
+from offramp.graphs.stages import Library, cut_stages, stage_models
+from offramp.stored import write_json
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a bundle runs on unless it is told otherwise."""
+
+    runtime: str
+    threads: int = 1
+    provider: str = "CPUExecutionProvider"
+
+
+def write_bundle(
+    folder: Path, plan: Plan, library: Library, target: Target, provenance: dict[str, Any] | None = None
+) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    stages = cut_stages(plan, library)
+    onnx.save(nested(plan, stages), folder / "cascade.onnx")
+    entries = []
+    for index, (step, model) in enumerate(zip(plan.steps, stage_models(stages), strict=True)):
+        file = folder / f"stage{index}.onnx"
+        onnx.save(model, file)
+        entry = {
+            "level": step.level,
+            "file": file.name,
+            "inputs": [info.name for info in model.graph.input],
+            "outputs": [info.name for info in model.graph.output],
+            "threshold": step.threshold,
+        }
+        entries.append(entry | ({"litert_file": convert(file).name} if target.runtime == "litert" else {}))
+    manifest = {
+        **vars(target),
+        "precision": library.precision,
+        "file": "cascade.onnx",
+        "input": {"shape": stages.image_shape, "dtype": "uint8"},
+        "rule": plan.rule,
+        "stages": entries,
+        "classes": library.classes,
+        "provenance": provenance or {},
+    }
+    write_json(folder / "manifest.json", manifest)
+    shutil.copyfile(run.__file__, folder / "run.py")

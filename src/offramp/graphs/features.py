@@ -1,0 +1,69 @@
+"""Cache what heads learn from: pooled features and the whole model's logits."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import onnx
+from numpy.lib.format import open_memmap
+from tqdm import tqdm
+
+from offramp.config.coarse import Effort, Exits, HeadKind
+from offramp.config.dataset import Augmentation
+from offramp.data.augment import augmented
+from offramp.data.prepared import open_prepared
+from offramp.errors import OfframpError
+from offramp.graphs.cuts import choose_cuts, find_cuts
+from offramp.graphs.edit import LOGITS, Builder, macs_to, opset_of, tensor_shapes
+from offramp.graphs.inference import CHUNK, Runner
+from offramp.graphs.pooling import add_pooling, dense_inputs
+from offramp.stored import write_json
+
+MAX_VIEWS = {"quick": 3, "full": 8}
+CACHED_IMAGES = {"quick": 100_000, "full": 200_000}
+
+
+def cache_features(
+    out: Path,
+    data: Path,
+    model: Path,
+    name: str,
+    exits: Exits,
+    kind: HeadKind,
+    augment: Augmentation,
+    effort: Effort,
+    seed: int,
+) -> None:
+    """Row `view * images + image` of each array is one view of one training image. View 0 is unchanged."""
+    whole = onnx.load(model / "model.onnx")
+    try:
+        cuts = choose_cuts(find_cuts(whole), exits)
+    except OfframpError as error:
+        raise OfframpError(f"models.{name}.exits: {error}") from error
+    graph, target = Builder("pool/"), dense_inputs(whole)
+    graph.include(whole, "", {})
+    outputs = [f"features{index + 1}" for index in range(len(cuts))]
+    for cut, output in zip(cuts, outputs, strict=True):
+        add_pooling(graph, cut, kind, target, output)
+    tapped = graph.model(whole.graph.input, [*outputs, LOGITS], opset_of(whole))
+    onnx.save(tapped, out / "tapped.onnx")
+
+    images = open_prepared(data).train.images
+    views = min(MAX_VIEWS[effort], math.ceil(CACHED_IMAGES[effort] / len(images))) if cuts else 1
+    shapes, run, rng = tensor_shapes(tapped), Runner(tapped), np.random.default_rng(seed)
+    rows, largest = views * len(images), np.finfo(np.float16).max
+    caches = [
+        open_memmap(out / f"{output}.npy", "w+", np.float16, (rows, *shapes[output][1:]))
+        for output in [*outputs, LOGITS]
+    ]
+    with tqdm(desc=f"Features of {name}", total=rows, unit="image", mininterval=1) as bar:
+        for view in range(views):
+            for start in range(0, len(images), CHUNK):
+                chunk, row = images[start : start + CHUNK], view * len(images) + start
+                for cache, values in zip(
+                    caches, run(augmented(chunk, augment, rng) if view else chunk), strict=True
+                ):
+                    cache[row : row + len(chunk)] = values.clip(-largest, largest)
+                bar.update(len(chunk))
+    found = [{"tensor": cut.tensor, "share": cut.share} for cut in cuts]
+    write_json(out / "features.json", {"exits": found, "views": views, "macs": macs_to(whole, [LOGITS])[0]})

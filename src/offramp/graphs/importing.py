@@ -1,0 +1,84 @@
+"""Import an ONNX model, a user's or one exported from Keras."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from offramp.config.preprocess import Preprocess
+from offramp.data.prepared import Prepared, open_prepared
+from offramp.errors import OfframpError
+from offramp.graphs.inference import CHECK_IMAGES, REFUSALS, Runner, require_same
+from offramp.graphs.sanity import check_preprocessing
+from offramp.graphs.wrapping import inspect, with_logits, wrapped
+
+SANITY_IMAGES = 400
+
+
+def import_model(
+    out: Path,
+    data: Path,
+    name: str,
+    preprocess: Preprocess | None,
+    file: Path | None = None,
+    exported: Path | None = None,
+) -> None:
+    """Take `file`, or the export rule's folder. Models trained here have no `preprocess`."""
+    path = exported / "model.onnx" if exported else file
+    assert path
+    try:
+        onnx.save(_imported(_load(path), preprocess, open_prepared(data)), out / "model.onnx")
+    except OfframpError as error:
+        raise OfframpError(f"models.{name}: {error}") from error
+    except REFUSALS as error:
+        raise OfframpError(f"models.{name}: ONNX Runtime cannot run it on these images: {error}") from error
+
+
+def _load(path: Path) -> onnx.ModelProto:
+    try:
+        model = onnx.load(path, format="protobuf")
+        onnx.checker.check_model(model)
+    except (DecodeError, OSError, ValueError, onnx.checker.ValidationError) as error:
+        raise OfframpError(f"{path} is not a valid ONNX model of under 2 GB: {error}") from error
+    return model
+
+
+def _imported(model: onnx.ModelProto, preprocess: Preprocess | None, data: Prepared) -> onnx.ModelProto:
+    source, how = inspect(model), preprocess or Preprocess(divide=1)
+    sample = data.train.spread(CHECK_IMAGES).images
+    as_it_came = wrapped(source, how, data.image_shape)
+    expected = Runner(as_it_came)(sample)[0].reshape(len(sample), -1)
+    order = _class_order(how.classes, data.classes, expected.shape[1])
+    imported = with_logits(as_it_came, order, sample)
+
+    logits, expected = Runner(imported)(sample)[0], expected[:, order or slice(None)]
+    if expected.min() >= 0 and expected.max() <= 1 and not np.allclose(logits, expected, atol=1e-3):
+        sums_to_one = np.allclose(expected.sum(axis=1), 1, atol=1e-3)
+        logits = softmax(logits, axis=1) if sums_to_one else 1 / (1 + np.exp(-logits))
+    require_same("the simplified graph", logits, expected)
+
+    if preprocess:
+        images = data.val.spread(SANITY_IMAGES)
+
+        def right_with(other: Preprocess) -> NDArray[np.bool_]:
+            scores = Runner(wrapped(source, other, data.image_shape))(images.images)[0]
+            return scores.reshape(len(images), -1)[:, order or slice(None)].argmax(axis=1) == images.labels
+
+        check_preprocessing(right_with, preprocess, source.shape[2], len(data.classes))
+    return imported
+
+
+def _class_order(listed: list[str] | None, classes: list[str], outputs: int) -> list[int] | None:
+    """Return the model's output for each of the data set's classes, or None if they line up."""
+    if outputs != len(listed or classes):
+        where = "preprocess.classes" if listed else "the data set"
+        raise OfframpError(f"it has {outputs} outputs, but {where} has {len(listed or classes)} classes.")
+    if not listed:
+        return None
+    if sorted(listed) != sorted(classes):
+        odd = sorted(set(listed) ^ set(classes)) or listed
+        raise OfframpError(f"preprocess.classes must name each class of the data set once: see {odd[0]!r}.")
+    return [listed.index(name) for name in classes]

@@ -1,0 +1,81 @@
+"""Join a model, its heads and its scouts into levels: one graph a trunk, one output a level."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import ModelProto
+
+from offramp.cascade.levels import Level
+from offramp.data.prepared import open_prepared
+from offramp.graphs.edit import LOGITS, Builder, at_opset, macs_to, opset_of
+from offramp.graphs.inference import CHECK_IMAGES, Runner, require_same
+from offramp.graphs.quantising import CALIBRATION_IMAGES, quantised
+from offramp.graphs.wrapping import simplified
+from offramp.stored import write_json
+
+
+def make_levels(
+    out: Path,
+    data: Path,
+    model: Path,
+    name: str,
+    precision: str,
+    scouts: list[Path],
+    features: Path | None = None,
+    heads: Path | None = None,
+) -> None:
+    """Output `depth` of a trunk's graph gives the logits of the level at that depth."""
+    prepared = open_prepared(data)
+    sample = prepared.train.spread(CHECK_IMAGES).images
+    whole = onnx.load(model / "model.onnx")
+    trunk, head_macs = _with_heads(features, heads, sample) if features and heads else (whole, [])
+    require_same(f"{name} with its heads", Runner(trunk)(sample)[-1], Runner(whole)(sample)[0])
+
+    trunks = {name: trunk}
+    *to_exits, to_end = macs_to(trunk, [output.name for output in trunk.graph.output])
+    levels = [
+        Level(f"{name}/exit{depth + 1}", name, "exit", name, depth, macs, head_macs[depth])
+        for depth, macs in enumerate(to_exits)
+    ]
+    levels.append(Level(name, name, "whole", name, len(to_exits), to_end))
+    for index, folder in enumerate(scouts):
+        scout = f"{name}/scout{index + 1}"
+        trunks[scout] = onnx.load(folder / "model.onnx")
+        levels.append(Level(scout, name, "scout", scout, 0, *macs_to(trunks[scout], [LOGITS])))
+
+    files, variants = {}, {}
+    for index, (key, graph) in enumerate(trunks.items()):
+        if precision == "int8":
+            images = prepared.train.spread(2 * CALIBRATION_IMAGES).images
+            graph, variants[key] = quantised(_named(graph), images, key)
+        files[key] = f"trunk{index}.onnx"
+        onnx.save(graph, out / files[key])
+    about = {"model": name, "precision": precision, "classes": prepared.classes, "quantisation": variants}
+    write_json(out / "levels.json", about | {"trunks": files, "levels": [asdict(level) for level in levels]})
+
+
+def _named(model: ModelProto) -> ModelProto:
+    """The quantiser picks nodes by name, so each needs its own."""
+    for at, node in enumerate(model.graph.node):
+        node.name = f"{node.op_type}_{at}"
+    return model
+
+
+def _with_heads(features: Path, heads: Path, sample: NDArray[np.uint8]) -> tuple[ModelProto, list[int]]:
+    tapped = onnx.load(features / "tapped.onnx")
+    *taps, _ = (output.name for output in tapped.graph.output)
+    parts = [
+        at_opset(onnx.load(heads / f"head{index + 1}.onnx"), opset_of(tapped)) for index in range(len(taps))
+    ]
+    graph = Builder("join/")
+    graph.include(tapped, "", {})
+    outputs = [f"exit{index + 1}" for index in range(len(taps))]
+    for tap, head, output in zip(taps, parts, outputs, strict=True):
+        graph.include(head, f"{output}/", {head.graph.input[0].name: tap, LOGITS: output})
+    trunk = simplified(graph.model(tapped.graph.input, [*outputs, LOGITS], opset_of(tapped)))
+    for head, tap, joined in zip(parts, Runner(tapped)(sample), Runner(trunk)(sample), strict=False):
+        require_same("a head joined to its model", joined, Runner(head)(tap)[0])
+    return trunk, [macs_to(head, [LOGITS])[0] for head in parts]

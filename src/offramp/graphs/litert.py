@@ -1,0 +1,9 @@
+from pathlib import Path
+
+
+class NotConvertible(Exception):
+    pass
+
+
+def convert(file: Path) -> Path:
+    raise NotImplementedError

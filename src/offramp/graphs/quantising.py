@@ -1,0 +1,98 @@
+"""Static INT8, by the first of several variants that stays close to the float model."""
+
+import logging
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import ModelProto
+from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
+
+from offramp.errors import OfframpError
+from offramp.graphs.edit import PIXELS, needed_nodes
+from offramp.graphs.inference import Runner, relative_error
+
+CALIBRATION_IMAGES = 256
+GOOD_ERROR, WORST_ERROR = 0.08, 0.5
+_LAYERS = ("Conv", "Gemm", "MatMul")
+_BETWEEN_LAYERS = (
+    *("Relu", "Clip", "Add", "Concat", "MaxPool", "AveragePool", "GlobalAveragePool"),
+    *("Reshape", "Transpose", "Slice", "Pad"),
+)
+log = logging.getLogger(__name__)
+
+
+class _Images(CalibrationDataReader):
+    def __init__(self, images: NDArray[np.uint8]) -> None:
+        self._feeds = ({PIXELS: image[None].astype(np.float32)} for image in images)
+
+    def get_next(self) -> dict[str, NDArray[np.float32]] | None:
+        return next(self._feeds, None)
+
+
+def _float_ends(model: ModelProto) -> list[str]:
+    """Name the preprocessing, and each level's last layer: 8-bit logits would make confidences tie."""
+    nodes, names = model.graph.node, []
+    for output in model.graph.output:
+        path = [nodes[at] for at in needed_nodes(nodes, [output.name])]
+        layers = [at for at, node in enumerate(path) if node.op_type in _LAYERS] or [0]
+        names += [node.name for node in (*path[: layers[0]], *path[layers[-1] :])]
+    return names
+
+
+def _variants(model: ModelProto) -> Iterator[tuple[str, dict[str, Any]]]:
+    """From the fastest to the most careful."""
+    ends = _float_ends(model)
+    layers = [node for node in model.graph.node if node.op_type in _LAYERS]
+    depthwise = [n.name for n in layers if any(a.name == "group" and a.i > 1 for a in n.attribute)]
+    plain = {"op_types_to_quantize": [*_LAYERS, *_BETWEEN_LAYERS], "nodes_to_exclude": ends}
+    averaged = {"extra_options": {"CalibMovingAverage": True}}
+    yield "full ranges", plain
+    # CPUs without dot-product instructions saturate on 8-bit weights.
+    yield "7-bit weights", plain | {"reduce_range": True}
+    yield "averaged ranges", plain | averaged
+    for share in (0, 0.125, 0.25, 0.5):
+        early = [node.name for node in layers[: round(share * len(layers))]]
+        kept = {
+            "op_types_to_quantize": [*_LAYERS, "Relu", "Clip"],
+            "nodes_to_exclude": ends + depthwise + early,
+        }
+        yield f"layers only, with depthwise ones and the first {len(early)} in float", kept
+
+
+def quantised(model: ModelProto, images: NDArray[np.uint8], what: str) -> tuple[ModelProto, dict[str, Any]]:
+    """Calibrate on half of `images`, and judge on the rest. Also return the variant and its error."""
+    calibration, judged = images[::2], images[1::2]
+    expected = Runner(model)(judged)
+    tried = []
+    with tempfile.TemporaryDirectory() as folder:
+        source, result = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
+        onnx.save(model, source)
+        for name, options in _variants(model):
+            quantize_static(
+                source,
+                result,
+                _Images(calibration),
+                per_channel=True,
+                activation_type=QuantType.QUInt8,
+                **options,
+            )
+            candidate = onnx.load(result)
+            error = max(map(relative_error, Runner(candidate)(judged), expected))
+            log.info("%s in INT8 with %s: error %.3f", what, name, error)
+            tried.append((error, name, candidate))
+            if error <= GOOD_ERROR:
+                break
+    # A slower variant must earn its place with a clearly smaller error.
+    least = min(error for error, _, _ in tried)
+    error, name, best = next(entry for entry in tried if entry[0] <= max(1.3 * least, GOOD_ERROR))
+    if error > WORST_ERROR:
+        raise OfframpError(
+            f"{what} differs from its float source by {error:.0%} in the best INT8 variant ({name}). "
+            "It does not survive static quantisation: set precisions: [fp32]."
+        )
+    return best, {"variant": name, "error": error}

@@ -1,0 +1,1 @@
+"""Keras architectures and training: the only TensorFlow code."""

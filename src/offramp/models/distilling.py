@@ -1,0 +1,57 @@
+"""Train a coarse model on the labels and on the whole model's logits."""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from offramp.models.loop import Batch, History, fit, shuffled_batches, steps_per_epoch
+from offramp.models.recipes import fast_optimizer
+from offramp.models.saving import build_for_training, in_float32
+
+BATCH_SIZE = 128
+_TEACHER_SHARE = 0.5
+_SOFTENED_TO = 0.85
+
+
+def teacher_temperature(logits: NDArray[Any]) -> float:
+    """Return the temperature that softens a teacher, which is sure of the images it trained on."""
+    sample = logits[:: max(len(logits) // 2000, 1)].astype(np.float32)
+    choices = 2 ** np.arange(0, 6, 0.25)
+    return float(
+        next((t for t in choices if softmax(sample / t, axis=1).max(axis=1).mean() <= _SOFTENED_TO), 1)
+    )
+
+
+def distil(
+    build: Callable[[], keras.Model],
+    inputs: Callable[[NDArray[np.intp], np.random.Generator], NDArray[Any]],
+    teacher: NDArray[Any],
+    labels: NDArray[np.int64],
+    *,
+    steps: int,
+    seed: int,
+    title: str,
+    scratch: Path,
+) -> tuple[keras.Model, History]:
+    """`teacher` and `labels` have a row for each example; `inputs` gives the examples at some rows."""
+    epochs = math.ceil(steps / steps_per_epoch(len(labels), BATCH_SIZE))
+    per_epoch = steps // epochs
+    model = build_for_training(build)
+    model.compile(fast_optimizer(epochs * per_epoch), keras.losses.CategoricalCrossentropy(from_logits=True))
+    temperature = teacher_temperature(teacher)
+
+    def batches(rng: np.random.Generator) -> Iterator[Batch]:
+        for rows in islice(shuffled_batches(len(labels), BATCH_SIZE, rng), per_epoch):
+            targets = _TEACHER_SHARE * softmax(teacher[rows].astype(np.float32) / temperature, axis=1)
+            targets[np.arange(len(rows)), labels[rows]] += 1 - _TEACHER_SHARE
+            yield inputs(rows, rng).astype(np.float32), targets
+
+    history = fit(model, batches, epochs=epochs, steps=per_epoch, seed=seed, title=title, scratch=scratch)
+    return in_float32(model, build), history

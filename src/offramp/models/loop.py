@@ -1,0 +1,79 @@
+"""The training loop: seeded by step, with progress, and resumable after any epoch."""
+
+import json
+import logging
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from offramp.errors import OfframpError
+
+Batch = tuple[Any, Any]
+History = list[dict[str, float]]
+log = logging.getLogger(__name__)
+
+
+def steps_per_epoch(count: int, batch_size: int) -> int:
+    return max(count // batch_size, 1)
+
+
+def shuffled_batches(count: int, batch_size: int, rng: np.random.Generator) -> Iterator[NDArray[np.intp]]:
+    """Yield one epoch of equal batches, each sorted for the sake of memory-mapped reads."""
+    order = rng.permutation(count)
+    for step in range(steps_per_epoch(count, batch_size)):
+        yield np.sort(order[step * batch_size : (step + 1) * batch_size])
+
+
+def fit(
+    model: keras.Model,
+    batches: Callable[[np.random.Generator], Iterator[Batch]],
+    *,
+    epochs: int,
+    steps: int,
+    seed: int,
+    title: str,
+    scratch: Path,
+    evaluate: Callable[[], dict[str, float]] = dict,
+) -> History:
+    """Train a compiled model. `batches` yields one epoch of `steps` batches."""
+    model.optimizer.build(model.trainable_variables)
+    state = [*model.variables, *model.optimizer.variables]
+    scratch.mkdir(exist_ok=True)
+    checkpoint = scratch / "checkpoint.npz"
+    history = _restore(checkpoint, state) if checkpoint.exists() else []
+    if history:
+        log.warning("%s: resuming after epoch %d.", title, len(history))
+    with tqdm(
+        desc=title, total=epochs * steps, initial=len(history) * steps, unit="step", mininterval=1
+    ) as bar:
+        for epoch in range(len(history), epochs):
+            losses = []
+            for x, y in batches(np.random.default_rng([seed, epoch])):
+                model.reset_metrics()
+                losses.append(model.train_on_batch(x, y, return_dict=True)["loss"])
+                bar.update()
+            if not np.isfinite(losses).all():
+                raise OfframpError(f"{title}: the loss is not finite in epoch {epoch + 1}. Try another seed.")
+            history.append({"loss": float(np.mean(losses)), **evaluate()})
+            bar.set_postfix(history[-1], refresh=False)
+            log.info("epoch %d: %s", epoch + 1, history[-1])
+            _save(checkpoint, state, history)
+    return history
+
+
+def _save(path: Path, state: list[keras.Variable], history: History) -> None:
+    partial = path.with_suffix(".partial.npz")
+    np.savez(partial, *(variable.numpy() for variable in state), history=json.dumps(history))
+    partial.replace(path)
+
+
+def _restore(path: Path, state: list[keras.Variable]) -> History:
+    with np.load(path) as saved:
+        for index, variable in enumerate(state):
+            variable.assign(saved[f"arr_{index}"])
+        return json.loads(str(saved["history"]))

@@ -1,0 +1,91 @@
+"""Scouts: small stand-alone nets that answer the easy images before the model is asked."""
+
+import math
+from functools import partial
+from pathlib import Path
+
+import keras
+import numpy as np
+import onnx
+from keras import layers
+
+from offramp.config.coarse import Effort
+from offramp.config.dataset import Augmentation
+from offramp.data.augment import augmented
+from offramp.data.prepared import open_prepared
+from offramp.graphs.inference import CHECK_IMAGES
+from offramp.models import backend
+from offramp.models.architectures import convolution, pixels
+from offramp.models.distilling import BATCH_SIZE, distil
+from offramp.models.export import to_onnx
+from offramp.stored import read_json, write_json
+
+STEPS = {"quick": 3000, "full": 12_000}
+MAX_EPOCHS = {"quick": 12, "full": 100}
+Layout = list[tuple[int, int]]
+"""The channels and stride of each convolution."""
+
+
+def _macs(layout: Layout, image_shape: tuple[int, ...]) -> int:
+    height, width, before = image_shape
+    total = 0
+    for channels, stride in layout:
+        height, width = math.ceil(height / stride), math.ceil(width / stride)
+        total, before = total + height * width * 9 * before * channels, channels
+    return total
+
+
+def scout_layout(image_shape: tuple[int, ...], macs: float) -> Layout:
+    """Return the plain strided net that is nearest to an operation count.
+
+    Widths are multiples of 16, which vector kernels run without padding. The strides take any image down
+    to a grid of 4 to 7, with most of the work on the last three grids.
+    """
+    halvings = max(math.ceil(math.log2(max(image_shape[:2]) / 7)), 1)
+    layouts = []
+    for last in range(32, 513, 16):
+        for repeats in ((0, 0, 0), (0, 1, 0), (1, 1, 0), (1, 1, 1)) if last <= 64 else ((1, 1, 1),):
+            layout: Layout = []
+            for left in reversed(range(halvings)):
+                channels = 16 * max(round(last / 1.7**left / 16), 1)
+                layout += [(channels, 2)] + [(channels, 1)] * (left < 3 and repeats[left])
+            layouts.append(layout)
+    return min(layouts, key=lambda layout: abs(math.log(_macs(layout, image_shape) / max(macs, 1))))
+
+
+def build_scout(layout: Layout, image_shape: tuple[int, ...], classes: int) -> keras.Model:
+    image, x = pixels(image_shape)
+    for channels, stride in layout:
+        x = convolution(x, channels, stride=stride)
+    x = layers.GlobalAveragePooling2D()(x)
+    return keras.Model(image, layers.Dense(classes, dtype="float32")(x))
+
+
+def train_scout(
+    out: Path,
+    scratch: Path,
+    data: Path,
+    teacher: Path,
+    name: str,
+    size: float,
+    steps: int | None,
+    augment: Augmentation,
+    effort: Effort,
+    seed: int,
+) -> None:
+    backend.start(seed)
+    prepared, about = open_prepared(data), read_json(teacher / "teacher.json")
+    train, title = prepared.train, f"{name}'s {size:.0%} scout"
+    layout = scout_layout(prepared.image_shape, size * about["macs"])
+    scout, history = distil(
+        partial(build_scout, layout, prepared.image_shape, len(prepared.classes)),
+        lambda rows, rng: augmented(train.images[rows], augment, rng),
+        np.load(teacher / "logits.npy", mmap_mode="r"),
+        train.labels,
+        steps=steps or max(min(STEPS[effort], MAX_EPOCHS[effort] * len(train) // BATCH_SIZE), 100),
+        seed=seed,
+        title=f"Training {title}",
+        scratch=scratch,
+    )
+    onnx.save(to_onnx(scout, train.spread(CHECK_IMAGES).images, title), out / "model.onnx")
+    write_json(out / "history.json", {"curves": {title: history}})
