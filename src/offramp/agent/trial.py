@@ -1,0 +1,44 @@
+"""Run a bundle in a process of its own: a crash then costs nothing else, and the peak memory is its alone."""
+
+from __future__ import annotations
+
+import base64
+import json
+import resource
+import sys
+from typing import Any
+
+import numpy as np
+
+from .board import memory_mb
+from .channel import Channel
+from .run import Cascade, import_runtime
+
+
+def _peak_mb() -> float:
+    # On Linux, getrusage would count the parent's memory too.
+    return (
+        memory_mb("/proc/self/status", "VmHWM") or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    )
+
+
+def trial(manifest: dict[str, Any], images: list[str]) -> dict[str, Any]:
+    import_runtime(manifest["runtime"])
+    base_mb = _peak_mb()
+    cascade = Cascade(manifest=manifest)
+    answers = [cascade(image) for file in images for image in np.load(file)]
+    probabilities = np.array([answer.probabilities for answer in answers], "<f4")
+    return {
+        "probabilities": base64.b64encode(probabilities.tobytes()).decode(),
+        "levels": [answer.level for answer in answers],
+        "base_mb": base_mb,
+        "peak_mb": _peak_mb(),
+    }
+
+
+if __name__ == "__main__":
+    channel = Channel()
+    try:
+        channel.send(**trial(**json.load(sys.stdin)))
+    except Exception as error:
+        channel.send(unsupported=" ".join(str(error).split())[:400] or type(error).__name__)

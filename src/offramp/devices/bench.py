@@ -1,0 +1,189 @@
+"""The measuring protocol: idle baseline, then windows of a steady loop, taken in turns."""
+
+import base64
+import json
+import logging
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from offramp.agent.timing import WARM_UP_SHARE
+from offramp.config.device import Device
+from offramp.devices.board import Board, connected, named_faults
+from offramp.devices.figures import Figures, figures_of
+from offramp.devices.link import LinkLost
+from offramp.devices.locks import meter_lock
+from offramp.devices.recording import MIN_SAMPLES, Recording
+from offramp.errors import OfframpError
+
+THROTTLED_TRIES = 3
+log = logging.getLogger(__name__)
+
+
+class Unsupported(Exception):
+    """The runtime cannot run a bundle. That is a finding, not a fault."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A bundle to time. `opening` has an image for each step that answers any, and `pool` many."""
+
+    name: str
+    bundle: Path
+    opening: Path
+    pool: Path
+    shares: Sequence[float] = (1,)
+
+
+@dataclass(frozen=True)
+class Trial:
+    probabilities: NDArray[np.float32]
+    levels: NDArray[np.intp]
+    base_mb: float
+    peak_mb: float
+
+
+class Bench:
+    def __init__(self, board: Board, journal: Path) -> None:
+        """Finished windows go to `journal`, so that a job that is run again goes on from there."""
+        self.board, self._timing, self._journal = board, board.device.timing, journal
+        lines = journal.read_bytes().splitlines(keepends=True) if journal.exists() else []
+        whole = [line for line in lines if line.endswith(b"\n")]
+        journal.write_bytes(b"".join(whole))
+        self._done: dict[str, dict[str, Any]] = dict(map(json.loads, whole))
+        if whole:
+            log.warning("%s: resuming after %d finished windows.", board.name, len(whole))
+        self.traces: list[dict[str, Any]] = []
+        self.idle_w, self._metered_s = board.device.estimate.idle_w, 0.0
+
+    @property
+    def about(self) -> dict[str, Any]:
+        recording, device = self.board.recording, self.board.device
+        return self.board.about["facts"] | {
+            "threads": device.threads[0],
+            "affinity": device.affinity,
+            "power_source": "measured" if recording else "estimated",
+            "power_covers": self.board.covers,
+            "rejected_meter_lines": recording.rejected if recording else 0,
+        }
+
+    def trial(self, bundle: Path, *images: Path) -> Trial:
+        board = self.board
+        result = board.retrying(
+            lambda: board.link.call(
+                "trial", manifest=board.place_bundle(bundle), images=[board.place(file) for file in images]
+            )
+        )
+        if "unsupported" in result:
+            raise Unsupported(result["unsupported"])
+        levels = np.array(result["levels"])
+        probabilities = np.frombuffer(base64.b64decode(result["probabilities"]), "<f4").reshape(
+            len(levels), -1
+        )
+        if not np.isfinite(probabilities).all():
+            raise Unsupported("it gives probabilities that are not numbers")
+        return Trial(probabilities, levels, result["base_mb"], result["peak_mb"])
+
+    def layer_times(self, subject: Subject) -> list[dict[str, Any]]:
+        board = self.board
+        return board.retrying(
+            lambda: board.link.call(
+                "layers", manifest=board.place_bundle(subject.bundle), images=board.place(subject.pool)
+            )
+        )
+
+    def measure(self, subjects: Sequence[Subject], title: str, time_only: bool = False) -> dict[str, Figures]:
+        """With `time_only`, windows are short and their power is an estimate, even where there is a meter."""
+        recording = None if time_only else self.board.recording
+        if recording and subjects and not self._metered_s:
+            self._take_baseline(recording)
+        seconds = self._metered_s if recording else self._timing.seconds
+        repeats = self._timing.windows(metered=bool(recording))
+        windows: dict[str, list[dict[str, Any]]] = {subject.name: [] for subject in subjects}
+        turns = [(repeat, subject) for repeat in range(repeats) for subject in subjects]
+        expected = tqdm.format_interval(len(turns) * seconds * (1 + WARM_UP_SHARE))
+        for repeat, subject in tqdm(
+            turns, f"{title} (about {expected})", unit="window", mininterval=2, delay=2
+        ):
+            key = json.dumps([subject.name, repeat, bool(recording)])
+            if key not in self._done:
+                self._done[key] = self._steady_window(subject, seconds, recording)
+                with self._journal.open("a") as journal:
+                    journal.write(json.dumps([key, self._done[key]]) + "\n")
+            windows[subject.name].append(self._done[key])
+            if recording:
+                self.traces.append({"subject": subject.name, "repeat": repeat, **self._done[key]["trace"]})
+        idle_w = self.idle_w if recording else self.board.device.estimate.idle_w
+        return {
+            subject.name: figures_of(windows[subject.name], subject.shares, idle_w) for subject in subjects
+        }
+
+    def _take_baseline(self, recording: Recording) -> None:
+        """Measure idle power, and the meter's period, which modified firmware changes."""
+        meter = recording.meter
+        start, _ = recording.wait_for(0, meter.trim_s)
+        recording.wait_for(MIN_SAMPLES + 2, 2 * meter.trim_s)
+        _, stop = recording.wait_for(0, meter.trim_s)
+        whole, kept = recording.window(start, stop)
+        self.idle_w, period_s = fmean(watts for _, watts in kept), (stop - start) / len(whole)
+        counted_s = max(1.5 * MIN_SAMPLES * period_s, 2 * meter.trim_s)
+        self._metered_s = max(self._timing.seconds, meter.samples * period_s, 2 * meter.trim_s + counted_s)
+
+    def _steady_window(self, subject: Subject, seconds: float, recording: Recording | None) -> dict[str, Any]:
+        for tries_left in reversed(range(THROTTLED_TRIES)):
+            window = self.board.retrying(lambda: self._window(subject, seconds, recording))
+            if not (causes := " and ".join(window["throttled"])):
+                return window
+            if tries_left:
+                log.warning(
+                    "%s: %s. Cooling down for %g s.", self.board.name, causes, self._timing.cool_down_s
+                )
+                time.sleep(self._timing.cool_down_s)
+        heat = f" at {window['temperature_c']:.0f} °C" if window["temperature_c"] else ""
+        raise OfframpError(
+            f"{causes} slowed {THROTTLED_TRIES} tries in a row{heat}. Use a stronger supply and a short "
+            "cable "
+            "against under-voltage, and a fan or a lower clock against heat."
+        )
+
+    def _window(self, subject: Subject, seconds: float, recording: Recording | None) -> dict[str, Any]:
+        board = self.board
+        files = {"opening": board.place(subject.opening), "pool": board.place(subject.pool)}
+        window = board.link.call(
+            "window", seconds=seconds, manifest=board.place_bundle(subject.bundle), **files
+        )
+        if not recording:
+            stated = board.device.estimate
+            return window | {"watts": [stated.idle_w + stated.core_w * window["cpu_s"] / window["wall_s"]]}
+        start, stop, trim_s = board.edges["start"], board.edges["stop"], recording.meter.trim_s
+        if abs(stop - start - window["wall_s"]) > max(trim_s / 2, 0.25):
+            raise LinkLost("the link stalled, so the window's edges are uncertain.")
+        whole, kept = recording.window(start, stop)
+        shown = [(round(arrival - start, 3), watts) for arrival, watts in whole[:: len(whole) // 200 + 1]]
+        trace = {"host_start_s": start, "seconds": stop - start, "trim_s": trim_s, "samples": shown}
+        return window | {"watts": [watts for _, watts in kept], "trace": trace}
+
+
+@contextmanager
+def open_bench(name: str, device: Device, scratch: Path, out: Path) -> Iterator[Bench]:
+    """Hold a device and its meter. The meter's raw log ends up in `out`."""
+    raw_log = scratch / "meter.log"
+    with named_faults(name), ExitStack() as stack:
+        board = stack.enter_context(
+            connected(name, device, stack.enter_context(raw_log.open("a", buffering=1)))
+        )
+        board.claim()
+        stack.enter_context(meter_lock(device.meter))
+        board.start_meter(stack)
+        yield Bench(board, scratch / "windows.jsonl")
+    if device.meter:
+        shutil.copy(raw_log, out)

@@ -1,0 +1,141 @@
+"""A device held for measuring: locked, metered, and reconnected when the link drops."""
+
+import base64
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, TextIO, TypeVar
+
+from offramp.agent.run import read_manifest
+from offramp.agent.sensors import SENSORS
+from offramp.config.device import Device
+from offramp.devices.link import Link, LinkLost
+from offramp.devices.protocols import MeterFault
+from offramp.devices.recording import Recording
+from offramp.digests import file_digest
+from offramp.errors import OfframpError
+
+RETRY_PAUSES_S = (1, 5, 20)
+CHUNK_BYTES = 2**20
+_INSTALL = {
+    "onnxruntime": "pip install onnxruntime. 32-bit ARM has no build of it: use opencv or litert there",
+    "opencv": "apt install python3-opencv, or pip install opencv-python-headless",
+    "openvino": "pip install openvino",
+    "litert": "pip install ai-edge-litert, or tflite-runtime on 32-bit ARM",
+}
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+
+class Board:
+    def __init__(self, name: str, device: Device, meter_log: TextIO) -> None:
+        self.name, self.device = name, device
+        self.recording = Recording(device.meter, meter_log) if device.meter else None
+        self.covers = "the board's whole supply" if device.meter else "an estimate from CPU time"
+        if device.meter and device.meter.kind == "command":
+            self.covers = f"what {Path(device.meter.command[0]).name} reads"
+        self.edges: dict[str, float] = {}
+        """When the last window started and stopped, by the host's clock. The board's is never used."""
+        self._digest = cache(file_digest)
+        self.link: Link
+
+    def connect(self) -> None:
+        self.link = Link(self.device, self._on_event)
+        self.about: dict[str, Any] = self.link.call("hello", affinity=self.device.affinity)
+
+    def claim(self) -> None:
+        if not self.link.call("claim"):
+            log.warning("Waiting for %s: another job is measuring on it.", self.name)
+            while not self.link.call("claim"):
+                time.sleep(0.5)
+        self.start_sensor()
+
+    def start_sensor(self) -> None:
+        if (meter := self.device.meter) and meter.kind in SENSORS:
+            self.covers = self.link.call("sense", kind=meter.kind, rails=meter.rails)
+
+    def start_meter(self, stack: ExitStack) -> None:
+        if self.recording:
+            if self.recording.meter.kind not in SENSORS:
+                stack.enter_context(self.recording.reading())
+            self.recording.wait_for(2)
+
+    def _on_event(self, arrival: float, message: dict[str, Any]) -> None:
+        if "edge" in message:
+            self.edges[message["edge"]] = arrival
+        elif self.recording:
+            self.recording.add(arrival, message["sensor"].encode())
+
+    def retrying(self, step: Callable[[], T]) -> T:
+        """Run a step, and after a lost link run it again on a new agent."""
+        pauses, connected = iter(RETRY_PAUSES_S), True
+        while True:
+            try:
+                if not connected:
+                    self.connect()
+                    self.claim()
+                return step()
+            except LinkLost as lost:
+                self.link.close()
+                if (pause := next(pauses, None)) is None:
+                    raise
+                log.warning("%s: %s Trying again in %d s.", self.name, lost, pause)
+                time.sleep(pause)
+                connected = False
+
+    def runtime_version(self, runtime: str) -> str:
+        found = self.retrying(lambda: self.link.call("runtime", name=runtime))
+        if "missing" in found:
+            raise OfframpError(
+                f"{runtime} is missing ({found['missing']}). On the device: {_INSTALL[runtime]}."
+            )
+        if runtime == "onnxruntime" and self.device.provider not in found["providers"]:
+            raise OfframpError(f"provider must be one of {', '.join(found['providers'])}.")
+        return found["version"]
+
+    def place(self, path: Path) -> str:
+        """Return where the device finds a file, and upload it unless it is there already."""
+        if not self.device.ssh:
+            return str(path.absolute())
+        name, size = self._digest(path) + path.suffix, path.stat().st_size
+        if self.link.call("missing", sizes={name: size}):
+            log.info("Uploading %s, %d bytes.", path.name, size)
+            with path.open("rb") as file:
+                for offset in range(0, size, CHUNK_BYTES):
+                    data = base64.b64encode(file.read(CHUNK_BYTES)).decode()
+                    self.link.call(
+                        "put", name=name, offset=offset, data=data, last=offset + CHUNK_BYTES >= size
+                    )
+        return f"{self.about['store']}/{name}"
+
+    def place_bundle(self, folder: Path) -> dict[str, Any]:
+        """Return a bundle's manifest, with the device's paths for the files that its runtime opens."""
+        manifest = read_manifest(folder)
+        key = "litert_file" if manifest["runtime"] == "litert" else "file"
+        for entry in [manifest] if manifest["runtime"] == "onnxruntime" else manifest["stages"]:
+            entry[key] = self.place(folder / entry[key])
+        return manifest
+
+
+@contextmanager
+def named_faults(name: str) -> Iterator[None]:
+    try:
+        yield
+    except MeterFault as fault:
+        raise OfframpError(f"devices.{name}.meter: {fault}.") from fault
+    except OfframpError as error:
+        raise OfframpError(f"devices.{name}: {error}") from error
+
+
+@contextmanager
+def connected(name: str, device: Device, meter_log: TextIO) -> Iterator[Board]:
+    board = Board(name, device, meter_log)
+    try:
+        board.connect()
+        yield board
+    finally:
+        if hasattr(board, "link"):
+            board.link.close()

@@ -1,0 +1,116 @@
+"""Run plans as bundles on a device."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from offramp.cascade.plan import Choice, Plan
+from offramp.cascade.routing import route
+from offramp.cascade.tables import Pair, open_pairs
+from offramp.config.device import Device
+from offramp.data.prepared import open_prepared
+from offramp.devices import images
+from offramp.devices.bench import Bench, Subject, Unsupported, open_bench
+from offramp.graphs.bundle import Target, write_bundle
+from offramp.graphs.litert import NotConvertible
+from offramp.graphs.stages import Library
+from offramp.stored import read_json, write_json
+
+MIN_AGREEMENT = 0.9
+
+
+class PlanBench:
+    """Builds, checks and measures bundles, over the images of one split."""
+
+    def __init__(
+        self,
+        bench: Bench,
+        scratch: Path,
+        data: Path,
+        levels: list[Path],
+        pairs: Mapping[tuple[str, str], Pair],
+        split: str = "test",
+    ) -> None:
+        self._bench, self._scratch, self._pairs, self._split = bench, scratch, pairs, split
+        self._images = getattr(open_prepared(data), split)
+        self.library = cache(lambda precision: Library(levels, precision))
+        self._rows = images.drawn(self._images, images.POOL_IMAGES)
+        self._pool = images.saved(scratch / "pool.npy", self._images, self._rows)
+        self._checked = images.saved(
+            scratch / "checked.npy", self._images, self._rows[: images.CHECKED_IMAGES]
+        )
+        self._count = 0
+
+    def target(self, choice: Choice) -> Target:
+        device = self._bench.board.device
+        return Target(choice.runtime, device.threads[0], device.provider)
+
+    def measure(self, choices: Iterable[Choice], title: str) -> dict[Choice, dict[str, Any]]:
+        """Time the distinct choices in turns. One that cannot run gets `skipped`, with the reason."""
+        subjects, results = {}, {}
+        for choice in dict.fromkeys(choices):
+            try:
+                subjects[choice], results[choice] = self._prepare(choice)
+            except (Unsupported, NotConvertible) as reason:
+                results[choice] = {"skipped": str(reason)}
+        figures = self._bench.measure(list(subjects.values()), title)
+        return results | {choice: results[choice] | asdict(figures[s.name]) for choice, s in subjects.items()}
+
+    def _prepare(self, choice: Choice) -> tuple[Subject, dict[str, Any]]:
+        self._count += 1
+        plan, bundle = choice.plan, self._scratch / f"bundle{self._count}"
+        write_bundle(bundle, plan, self.library(choice.precision), self.target(choice))
+        pair = self._pairs[choice.runtime, choice.precision]
+        outcome = route(plan, pair.scores(self._split))
+        _, first = np.unique(outcome.exits, return_index=True)
+        opening = images.saved(bundle / "opening.npy", self._images, first)
+        trial = self._bench.trial(bundle, opening, self._checked)
+        rows = np.concatenate([first, self._rows[: images.CHECKED_IMAGES]])
+        same_class = trial.probabilities.argmax(axis=1) == outcome.probabilities[rows].argmax(axis=1)
+        if same_class.mean() < MIN_AGREEMENT:
+            raise Unsupported(f"its stages agree with the scores on only {same_class.mean():.0%} of images")
+        shares = np.bincount(outcome.exits, minlength=len(plan.steps)) / len(outcome.exits)
+        steps = ", ".join(f"{step.level} {step.threshold or ''}".strip() for step in plan.steps)
+        subject = Subject(
+            f"{steps} on {choice.runtime} {choice.precision}", bundle, opening, self._pool, shares.tolist()
+        )
+        return subject, {
+            "memory_mb": trial.peak_mb,
+            "agreement": float((same_class & (trial.levels == outcome.exits[rows])).mean()),
+            "predicted_latency_s": float(shares @ pair.table.along(plan.levels).latency_s),
+        }
+
+
+def measure_plans(
+    out: Path,
+    scratch: Path,
+    data: Path,
+    plans: Path,
+    levels: list[Path],
+    costs: list[Path],
+    scores: list[Path],
+    device_name: str,
+    device: Device,
+) -> None:
+    """Add each plan's figures to the search's record. A level alone was measured when it was profiled."""
+    record = read_json(plans / "plans.json")
+    choices = [Choice.from_record(entry) for entry in record["plans"]]
+    known = {
+        Choice(profile["runtime"], profile["precision"], Plan.alone(level)): figures
+        for profile in (read_json(folder / "costs.json") for folder in costs)
+        for level, figures in profile["figures"].items()
+    }
+    with open_bench(device_name, device, scratch, out) as bench:
+        title = f"Timing plans of {record['name']} on {device_name}"
+        plan_bench = PlanBench(bench, scratch, data, levels, open_pairs(costs, scores))
+        measured = known | plan_bench.measure((choice for choice in choices if choice not in known), title)
+        entries = [
+            entry | {"figures": measured[c]} for entry, c in zip(record["plans"], choices, strict=True)
+        ]
+        write_json(
+            out / "plans.json", record | {"plans": entries, "about": bench.about, "traces": bench.traces}
+        )
