@@ -1,0 +1,1 @@
+"""Choosing plans: GP-UCB, the exact sweep and the risk bound."""

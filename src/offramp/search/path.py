@@ -1,0 +1,92 @@
+"""A dense path of plans, from the safest to the cheapest."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, softmax
+
+from offramp.cascade.costs import CostTable
+from offramp.cascade.plan import Choice
+from offramp.cascade.routing import route
+from offramp.cascade.scores import Scores
+from offramp.config.promise import Limits
+from offramp.config.search import Objective
+from offramp.search.chains import shortlist
+from offramp.search.mixing import fit_weights
+from offramp.search.problem import FITTED_CELLS, MIN_FITTED_IMAGES, Point, Problem
+from offramp.search.sweep import even_grids, surfaces, thresholds_at
+
+LAMBDAS = expit(np.linspace(-3, 5, 9))
+COST_STEP = 1.02
+PATH_CELLS = 2**15
+LABEL_SHARE = 0.25
+Tables = Mapping[tuple[str, str], tuple[CostTable, Scores]]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """`lost` and `gained` are the shares of images that it is expected to lose and gain on the reference."""
+
+    choice: Choice
+    cost: float
+    lost: float
+    gained: float
+
+
+def label_beliefs(scores: Scores) -> NDArray[np.float32]:
+    """Return [image, class]: mostly what all levels together believe, and partly the label.
+
+    Plans differ on few images, so counting their errors is noisy. Expected errors rank them more steadily.
+    """
+    names = sorted(scores.logits, key=lambda name: scores.wrong(name).mean())
+    classes = scores.logits[names[0]].shape[1]
+    fitted = scores.thinned(max(FITTED_CELLS // classes, MIN_FITTED_IMAGES))
+    weights = fit_weights([fitted.logits[name] for name in names], fitted.labels)
+    summed = sum(
+        np.float32(weight) * scores.logits[name] for name, weight in zip(names, weights, strict=True)
+    )
+    beliefs = (1 - LABEL_SHARE) * softmax(summed, axis=1)
+    beliefs[np.arange(len(scores)), scores.labels] += LABEL_SHARE
+    return beliefs
+
+
+def candidates(
+    tables: Tables,
+    beliefs: NDArray[np.float32],
+    reference: NDArray[np.intp],
+    objective: Objective,
+    limits: Limits,
+) -> list[Candidate]:
+    """Return each pair's most accurate plan at every cost. `reference` holds that model's answers."""
+    found, rows = [], np.arange(len(reference))
+    for key, (table, scores) in tables.items():
+        for point in _frontier(Problem(scores, table, objective, 1 - beliefs, limits)):
+            answers = route(point.plan, scores).probabilities.argmax(axis=1)
+            lost, gained = (
+                float((beliefs[rows, a] * (answers != reference)).mean()) for a in (reference, answers)
+            )
+            found.append(Candidate(Choice(*key, point.plan), point.cost, lost, gained))
+    return found
+
+
+def _frontier(problem: Problem) -> Iterator[Point]:
+    trade_offs = [problem.trade_off(lam) for lam in LAMBDAS]
+    chains = [problem.chain(levels) for levels in shortlist(problem, trade_offs, width=2, keep=2)]
+    grids = [even_grids(chain, PATH_CELLS) for chain in chains]
+    errors, costs = zip(
+        *(map(np.ravel, surfaces(*pair)) for pair in zip(chains, grids, strict=True)), strict=True
+    )
+    starts = np.cumsum([0, *map(len, errors)])
+    error, band = np.concatenate(errors), np.floor(np.log(np.concatenate(costs)) / np.log(COST_STEP))
+    order = np.lexsort((error, band))
+    least = np.inf
+    for cell in order[np.unique(band[order], return_index=True)[1]]:
+        if error[cell] < least:
+            least, index = error[cell], np.searchsorted(starts, cell, side="right") - 1
+            yield problem.point(chains[index], thresholds_at(grids[index], cell - starts[index]))
+    # A level alone can be the safest choice without being the most accurate: it may agree with the reference.
+    for name in problem.table.costs:
+        if np.isfinite(surfaces(chain := problem.chain((name,)), [])[0]):
+            yield problem.point(chain, [])

@@ -1,0 +1,182 @@
+"""The cheapest plan that is proven to keep the accuracy promise.
+
+A part of the validation images designs a sequence of plans. The rest test them in that order, and the test
+stops at the first failure. So the chance of passing a bad plan is that of a single test.
+"""
+
+import math
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from offramp.cascade.plan import Choice, Plan
+from offramp.cascade.routing import route
+from offramp.cascade.scores import Scores, read_scores
+from offramp.cascade.tables import open_pairs
+from offramp.config.promise import Limits, Promise
+from offramp.config.search import Objective
+from offramp.errors import OfframpError
+from offramp.search.bound import images_to_prove, loss_bound
+from offramp.search.path import Candidate, Tables, candidates, label_beliefs
+from offramp.stored import read_json, write_json
+
+DESIGN_SHARE, MOST_DESIGN_IMAGES = 0.25, 5000
+Status = Literal["proven", "reference", "limits conflict", "limits unreachable"]
+
+
+@dataclass(frozen=True)
+class Tested:
+    choice: Choice
+    cost: float
+    loss: float
+    """On the images that test it."""
+    bound: float
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    status: Status
+    chosen: Tested
+    reference: Choice
+    sequence: list[Tested]
+    proof_images: int
+    unproven: Tested | None = None
+    images_needed: int | None = None
+    """About how many validation images would prove `unproven`."""
+
+
+def recommend(
+    tables: Tables,
+    float_scores: Scores,
+    reference: str,
+    precisions: list[str],
+    objective: Objective,
+    promise: Promise,
+    seed: int,
+) -> Recommendation:
+    """`float_scores` are the FP32 scores of every level, and `tables` hold those of each pair."""
+    budget, confidence, count = promise.max_accuracy_drop, promise.bound_confidence, len(float_scores)
+    designing = min(math.ceil(DESIGN_SHARE * count), MOST_DESIGN_IMAGES)
+    design, proof = map(np.sort, np.split(np.random.default_rng(seed).permutation(count), [designing]))
+    answers = float_scores.logits[reference].argmax(axis=1)
+    reference_wrong = float_scores.wrong(reference)[proof]
+    proof_scores = {key: scores.take(proof) for key, (_, scores) in tables.items()}
+    as_it_is = _reference_choice(tables, reference, objective)
+
+    def expected_bound(candidate: Candidate) -> float:
+        return loss_bound(candidate.lost * len(proof), candidate.gained * len(proof), len(proof), confidence)
+
+    def tested(candidate: Candidate) -> Tested:
+        choice = candidate.choice
+        if choice.precision == "fp32" and choice.plan == Plan.alone(reference):
+            return Tested(choice, candidate.cost, 0, 0)
+        wrong = route(choice.plan, proof_scores[choice.runtime, choice.precision]).wrong
+        lost, gained = int((wrong & ~reference_wrong).sum()), int((~wrong & reference_wrong).sum())
+        bound = loss_bound(lost, gained, len(proof), confidence)
+        return Tested(choice, candidate.cost, (lost - gained) / len(proof), bound)
+
+    limits = promise.limits
+    if objective.frame_rate:
+        limits = limits.model_copy(
+            update={"latency_ms": min(limits.latency_ms or math.inf, 1e3 / objective.frame_rate)}
+        )
+    allowed = {
+        key: (table, scores.take(design)) for key, (table, scores) in tables.items() if key[1] in precisions
+    }
+    found = candidates(allowed, label_beliefs(float_scores.take(design)), answers[design], objective, limits)
+    reference_fits = _fits(tables, as_it_is.choice, limits)
+    if not found and not reference_fits and limits != Limits():
+        free = objective.model_copy(update={"frame_rate": None})
+        result = recommend(
+            tables,
+            float_scores,
+            reference,
+            precisions,
+            free,
+            promise.model_copy(update={"limits": Limits()}),
+            seed,
+        )
+        return replace(result, status="limits unreachable")
+
+    path: list[Candidate] = []
+    for candidate in sorted(found, key=lambda candidate: (expected_bound(candidate), candidate.cost)):
+        if candidate.cost < (path[-1].cost if path else as_it_is.cost if reference_fits else math.inf):
+            path.append(candidate)
+    sequence = []
+    for candidate in path:
+        sequence.append(tested(candidate))
+        if sequence[-1].bound > budget:
+            break
+    passed = [entry for entry in sequence if entry.bound <= budget]
+    result = Recommendation(
+        "proven", passed[-1] if passed else as_it_is, as_it_is.choice, sequence, len(proof)
+    )
+    if passed:
+        return result
+    if not reference_fits:
+        most_accurate = min(found, key=lambda candidate: candidate.lost - candidate.gained)
+        return replace(result, status="limits conflict", chosen=tested(most_accurate))
+    if not path:
+        return replace(result, status="reference")
+    hopeful = [
+        path[0],
+        *(candidate for candidate in path if candidate.lost - candidate.gained <= budget / 2),
+    ][-1]
+    needed = images_to_prove(hopeful.lost, hopeful.gained, budget, confidence)
+    # If the design expected these images to be enough, they have shown otherwise.
+    needed = needed and max(math.ceil(needed / (1 - DESIGN_SHARE)), 2 * count)
+    return replace(result, status="reference", unproven=tested(hopeful), images_needed=needed)
+
+
+def _reference_choice(tables: Tables, reference: str, objective: Objective) -> Tested:
+    """Return the reference in FP32, on the runtime where it is cheapest."""
+    options = [
+        Tested(
+            Choice(*key, Plan.alone(reference)),
+            table.per_exit([reference], objective.cost, objective.frame_rate)[0],
+            0,
+            0,
+        )
+        for key, (table, _) in tables.items()
+        if key[1] == "fp32" and reference in table.costs
+    ]
+    if not options:
+        raise OfframpError(
+            f"no runtime can run the reference, {reference}, in FP32 on this device. The reasons are in its "
+            "costs.json. Add a runtime, or name another reference."
+        )
+    return min(options, key=lambda option: option.cost)
+
+
+def _fits(tables: Tables, static: Choice, limits: Limits) -> bool:
+    table, levels = tables[static.runtime, static.precision][0], static.plan.levels
+    latency_ms, energy_mj = 1e3 * table.along(levels).latency_s[0], 1e3 * table.along(levels).energy_j[0]
+    figures = {
+        "latency_ms": latency_ms,
+        "p95_ms": latency_ms,
+        "energy_mj": energy_mj,
+        "memory_mb": table.memory_mb(levels),
+    }
+    return all(figures[key] <= highest for key, highest in limits if highest)
+
+
+def recommend_plan(
+    out: Path,
+    costs: list[Path],
+    scores: list[Path],
+    reference: str | None,
+    precisions: list[str],
+    objective: Objective,
+    promise: Promise,
+    seed: int,
+) -> None:
+    about = {folder: read_json(folder / "about.json") for folder in scores}
+    in_float = {record["model"]: folder for folder, record in about.items() if record["precision"] == "fp32"}
+    float_scores = read_scores(in_float.values(), "val")
+    reference = reference or min(in_float, key=lambda model: float_scores.wrong(model).sum())
+    tables = {key: (pair.table, pair.scores("val")) for key, pair in open_pairs(costs, scores).items()}
+    result = recommend(tables, float_scores, reference, precisions, objective, promise, seed)
+    extra = {"promise": promise.model_dump(), "validation_images": len(float_scores)}
+    write_json(out / "recommendation.json", asdict(result) | extra)
