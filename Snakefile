@@ -1,0 +1,65 @@
+import re
+import sys
+from pathlib import Path
+
+from offramp.config.dataset import Source
+from offramp.config.promise import Promise
+from offramp.config.search import Objective
+from offramp.config.training import Training
+from offramp.workflow import session
+from offramp.workflow.boards import board_resource, runtime_packages
+from offramp.workflow.spec import command, job_spec, part
+from offramp.workflow.unlocking import clear_dead_locks
+
+HOME = Path(str(workflow.current_basedir))
+PYTHON, SCRIPTS = sys.executable, str(HOME / "scripts")
+settings = session.settings_for(config, workflow.overwrite_configfiles or [], HOME)
+clear_dead_locks()
+
+DEVICES = settings.measured_devices
+PRECISIONS = sorted({"fp32", *settings.precisions})
+LAMBDAS = [repr(lam + 0.0) for lam in sorted(settings.lambdas)]
+BUNDLE_FILES = ("job.json", "cascade.onnx", "manifest.json", "run.py")
+MOST_THREADS = 16
+
+
+def spec(script, files=(), libraries=(), /, **arguments):
+    return job_spec(HOME / "scripts" / f"{script}.py", arguments, files, libraries)
+
+
+def one_of(*names):
+    return "|".join(map(re.escape, names))
+
+
+wildcard_constraints:
+    dataset=one_of(*settings.datasets),
+    model=one_of(*settings.models),
+    scope=one_of("models", "datasets"),
+    name=one_of(*settings.models, *settings.datasets),
+    device=one_of(*DEVICES),
+    runtime=one_of(*settings.runtimes),
+    precision=one_of(*PRECISIONS),
+    lam=one_of("static", *LAMBDAS),
+
+
+include: "rules/data.smk"
+include: "rules/train.smk"
+include: "rules/export.smk"
+include: "rules/profile.smk"
+include: "rules/optimize.smk"
+include: "rules/report.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        rules.report.output,
+        expand(rules.deploy.output, dataset=settings.used_datasets, device=DEVICES),
+
+
+onstart:
+    session.check_devices(settings, workflow.dag.needrun_jobs())
+
+
+onsuccess:
+    session.print_verdict(workflow.dag.jobs)

@@ -1,0 +1,3 @@
+keep-going: true
+rerun-incomplete: true
+scheduler: greedy

@@ -1,0 +1,23 @@
+rule prepare:
+    output:
+        "results/datasets/{dataset}/data/job.json",
+    log:
+        "results/logs/prepare/{dataset}.log",
+    params:
+        spec=lambda w: spec(
+            "prepare",
+            [settings.datasets[w.dataset].path],
+            name=w.dataset,
+            source=part(settings.datasets[w.dataset], Source),
+            seed=settings.seed,
+        ),
+    shell:
+        command("prepare")
+
+
+def data_of(w):
+    return expand(rules.prepare.output, dataset=settings.models[w.model].dataset)
+
+
+def augment_of(w):
+    return settings.datasets[settings.models[w.model].dataset].augment

@@ -1,0 +1,152 @@
+def models_in(w):
+    if w.get("scope") == "models":
+        return [w.name]
+    return settings.models_of(w.get("dataset") or w.name)
+
+
+def precisions_in(w):
+    """The recommendation also needs its reference, in FP32."""
+    return sorted(settings.precisions) if w.get("scope") else PRECISIONS
+
+
+def each(outputs):
+    """Return an input function: `outputs` for every model, runtime and precision of a job."""
+    return lambda w: sorted(
+        set(
+            expand(
+                outputs,
+                model=models_in(w),
+                device=w.device,
+                runtime=settings.runtimes,
+                precision=precisions_in(w),
+            )
+        )
+    )
+
+
+TABLES = {"costs": each(rules.profile.output), "scores": each(rules.score.output)}
+BUNDLE_PARTS = {
+    "data": lambda w: expand(rules.prepare.output, dataset=settings.models[models_in(w)[0]].dataset),
+    "levels": each(rules.make_levels.output),
+    **TABLES,
+}
+PLANS = "results/{scope}/{name}/plans/{device}/{lam}/job.json"
+OBJECTIVE = part(settings, Objective)
+
+
+def search_of(w):
+    search = {"evaluations": settings.search.evaluations, "seed": settings.seed}
+    return {"name": w.name, "lam": float(w.lam), "objective": OBJECTIVE, **search}
+
+
+if settings.search.evaluate == "table":
+
+    rule tune:
+        input:
+            **TABLES,
+        output:
+            PLANS,
+        log:
+            "results/logs/tune/{scope}/{name}/{device}/{lam}.log",
+        params:
+            spec=lambda w: spec("tune", **search_of(w)),
+        shell:
+            command("tune", *TABLES)
+
+else:
+
+    rule tune_on_device:
+        input:
+            **BUNDLE_PARTS,
+        output:
+            PLANS,
+        log:
+            "results/logs/tune/{scope}/{name}/{device}/{lam}.log",
+        localrule: True
+        threads: cores_held
+        resources:
+            **HELD,
+        params:
+            spec=lambda w: spec("tune_on_device", **search_of(w), **on_device(w)),
+        shell:
+            command("tune_on_device", *BUNDLE_PARTS)
+
+
+rule measure:
+    input:
+        **BUNDLE_PARTS,
+        plans=PLANS,
+    output:
+        "results/{scope}/{name}/measured/{device}/{lam}/job.json",
+    log:
+        "results/logs/measure/{scope}/{name}/{device}/{lam}.log",
+    localrule: True
+    threads: cores_held
+    resources:
+        **HELD,
+    params:
+        spec=lambda w: spec("measure", **on_device(w)),
+    shell:
+        command("measure", "plans", *BUNDLE_PARTS)
+
+
+rule recommend:
+    input:
+        **TABLES,
+    output:
+        "results/datasets/{dataset}/recommendation/{device}/job.json",
+    log:
+        "results/logs/recommend/{dataset}/{device}.log",
+    params:
+        spec=lambda w: spec(
+            "recommend",
+            reference=settings.reference_of(w.dataset),
+            precisions=sorted(settings.precisions),
+            objective=OBJECTIVE,
+            promise=part(settings, Promise),
+            seed=settings.seed,
+        ),
+    shell:
+        command("recommend", *TABLES)
+
+
+rule deploy:
+    input:
+        **BUNDLE_PARTS,
+        recommendation=rules.recommend.output,
+    output:
+        multiext("results/deploy/{dataset}/{device}/", *BUNDLE_FILES),
+    log:
+        "results/logs/deploy/{dataset}/{device}.log",
+    localrule: True
+    threads: cores_held
+    resources:
+        **HELD,
+    params:
+        spec=lambda w: spec("deploy", dataset=w.dataset, **on_device(w)),
+    shell:
+        command("deploy", "recommendation", *BUNDLE_PARTS)
+
+
+rule bundle:
+    input:
+        levels=lambda w: expand(rules.make_levels.output, model=models_in(w), precision=w.precision),
+        plans=lambda w: [] if w.lam == "static" else PLANS,
+    output:
+        multiext("results/bundles/{scope}/{name}/{device}/{runtime}/{precision}/{lam}/", *BUNDLE_FILES),
+    log:
+        "results/logs/bundle/{scope}/{name}/{device}/{runtime}/{precision}/{lam}.log",
+    params:
+        spec=lambda w: spec(
+            "bundle",
+            name=w.name,
+            device_name=w.device,
+            precision=w.precision,
+            target={
+                "runtime": w.runtime,
+                "threads": DEVICES[w.device].threads[0],
+                "provider": DEVICES[w.device].provider,
+            },
+        ),
+    shell:
+        command("bundle", "levels", "plans")

@@ -1,0 +1,46 @@
+MODELS = dict(sorted(settings.models.items()))
+# Each model has plans of its own, and a data set with several also has plans across them.
+SCOPES = [("models", name) for name in MODELS] + [
+    ("datasets", name) for name in settings.used_datasets if len(settings.models_of(name)) > 1
+]
+EVERY = {"device": sorted(DEVICES), "runtime": sorted(settings.runtimes), "precision": PRECISIONS}
+
+
+rule report:
+    input:
+        deployed=expand(rules.deploy.output[0], dataset=settings.used_datasets, device=EVERY["device"]),
+        data=expand(rules.prepare.output, dataset=settings.used_datasets),
+        costs=expand(rules.profile.output, model=MODELS, **EVERY),
+        scores=expand(rules.score.output, model=MODELS, precision=PRECISIONS),
+        measured=[
+            path
+            for scope, name in SCOPES
+            for path in expand(
+                rules.measure.output, scope=scope, name=name, device=EVERY["device"], lam=LAMBDAS
+            )
+        ],
+        histories=[
+            *expand(rules.train.output, model=[name for name in MODELS if MODELS[name].architecture]),
+            *expand(rules.train_heads.output, model=[n for n in MODELS if MODELS[n].exits != "none"]),
+            *(
+                path
+                for name, model in MODELS.items()
+                for path in expand(rules.train_scout.output, model=name, size=model.scout_sizes)
+            ),
+        ],
+    output:
+        "results/report/job.json",
+        "results/report.html",
+        "results/summary.csv",
+    log:
+        "results/logs/report.log",
+    params:
+        spec=lambda w: spec(
+            "report",
+            dataset_of={name: model.dataset for name, model in MODELS.items()},
+            published={name: m.published_top1 for name, m in MODELS.items() if m.published_top1},
+            objective=OBJECTIVE,
+            report=settings.report,
+        ),
+    shell:
+        command("report", "deployed", "data", "costs", "scores", "measured", "histories")

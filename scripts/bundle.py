@@ -1,0 +1,4 @@
+from offramp.graphs.asked import bundle_row
+from offramp.workflow.job import run
+
+run(bundle_row)

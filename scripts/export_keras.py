@@ -1,0 +1,4 @@
+from offramp.models.export import export
+from offramp.workflow.job import run
+
+run(export)

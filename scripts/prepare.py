@@ -1,0 +1,4 @@
+from offramp.data.prepare import prepare
+from offramp.workflow.job import run
+
+run(prepare)

@@ -1,0 +1,4 @@
+from offramp.models.scouts import train_scout
+from offramp.workflow.job import run
+
+run(train_scout)

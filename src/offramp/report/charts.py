@@ -1,0 +1,134 @@
+"""Charts as Vega-Lite specs: the page draws them live, and the same specs are saved as SVG."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import vl_convert
+
+Spec = dict[str, Any]
+# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#999999"]
+INK = "#1c2530"
+_STYLE = {
+    "font": "system-ui, sans-serif",
+    "range": {"category": PALETTE},
+    "view": {"stroke": None},
+    "axis": {
+        "gridColor": "#e8ebef",
+        "labelFontSize": 11,
+        "titleFontSize": 12,
+        "titleFontWeight": "normal",
+        "labelOverlap": True,
+    },
+    "legend": {
+        "orient": "bottom",
+        "direction": "vertical",
+        "labelFontSize": 11,
+        "titleFontWeight": "normal",
+        "labelLimit": 300,
+    },
+}
+
+
+def chart(rows: Sequence[dict[str, Any]], height: Any = 260, **parts: Any) -> Spec:
+    return {"data": {"values": rows}, "width": "container", "height": height, "config": _STYLE, **parts}
+
+
+def number(field: str, title: str | Spec, log: bool = False, **axis: Any) -> Spec:
+    scale = {"type": "log", "nice": False, "padding": 14} if log else {"zero": False}
+    return {"field": field, "type": "quantitative", "title": title, "scale": scale, "axis": axis}
+
+
+def category(field: str, title: str | None = None, **more: Any) -> Spec:
+    return {"field": field, "type": "nominal", "title": title, **more}
+
+
+def lines(
+    rows: Sequence[dict[str, Any]], x: Spec, y: Spec, series: str, legend: bool = True, **mark: Any
+) -> Spec:
+    colour = category(series) if legend else category(series, legend=None)
+    dashes = {"strokeDash": category(series)} if legend else {}
+    return chart(
+        rows,
+        mark={"type": "line", "tooltip": True, **mark},
+        encoding={"x": x, "y": y, "color": colour, **dashes},
+    )
+
+
+def bars(
+    rows: Sequence[dict[str, Any]], length: str, title: str, name: str, colour: str | None = None, **axis: Any
+) -> Spec:
+    encoding = {
+        "x": {"field": length, "type": "quantitative", "title": title, "axis": axis},
+        "y": category(name, sort=None, axis={"labelLimit": 190}),
+    }
+    colours = {"color": category(colour, sort=None), "order": {"field": "order"}} if colour else {}
+    return chart(
+        rows,
+        {"step": 20},
+        mark={"type": "bar", "tooltip": True, "color": PALETTE[0], "stroke": "white"},
+        encoding=encoding | colours,
+    )
+
+
+def pareto(rows: Sequence[dict[str, Any]], costs: dict[str, str], first: str) -> Spec:
+    """`costs` maps each column that can be the x axis to its title. The page sets the parameters."""
+    filters = ("runtime", "precision", "kind")
+    shown = " && ".join(f"({name} == 'all' || datum.{name} == {name})" for name in filters)
+    tooltip = [
+        category("label", "plan"),
+        category("levels", "levels"),
+        {"field": "top1", "format": ".2%"},
+        *({"field": column, "title": title, "format": ".3r"} for column, title in costs.items()),
+    ]
+    front = [
+        {"window": [{"op": "max", "field": "top1", "as": "best"}], "sort": [{"field": "x"}]},
+    ]
+    return chart(
+        rows,
+        380,
+        params=[
+            {"name": "cost", "value": first},
+            {"name": "titles", "value": costs},
+            *({"name": name, "value": "all"} for name in filters),
+        ],
+        transform=[{"filter": shown}, {"calculate": "datum[cost]", "as": "x"}],
+        encoding={
+            "x": number("x", {"expr": "titles[cost]"}, log=True, format="~r"),
+            "y": number("top1", "top-1 on test", format=".1%"),
+        },
+        layer=[
+            {
+                "transform": front,
+                "mark": {"type": "line", "interpolate": "step-after", "color": "#b4bcc6"},
+                "encoding": {"y": number("best", "top-1 on test", format=".1%")},
+            },
+            {
+                "mark": {"type": "point", "filled": True, "size": 90, "opacity": 0.85},
+                "encoding": {
+                    "color": category("pair", "runtime", legend={"columns": 2}),
+                    "shape": category(
+                        "kind", "kind", scale={"domain": ["cascade", "static"], "range": ["circle", "square"]}
+                    ),
+                    "tooltip": tooltip,
+                },
+            },
+            {
+                "transform": [{"filter": "datum.recommended"}],
+                "mark": {"type": "point", "size": 380, "color": INK, "opacity": 1},
+            },
+            {
+                "transform": [{"filter": "datum.note"}],
+                "mark": {"type": "text", "dy": -18, "color": INK, "fontSize": 12},
+                "encoding": {"text": {"field": "note"}},
+            },
+        ],
+    )
+
+
+def save_svg(spec: Spec, path: Path) -> None:
+    width = 560 if spec["width"] == "container" else spec["width"]
+    path.write_text(
+        vl_convert.vegalite_to_svg(spec | {"width": width}, allowed_base_urls=[]), encoding="utf-8"
+    )

@@ -1,0 +1,125 @@
+"""Run one library function as a job.
+
+A job's product is a folder. It appears whole, with `job.json` in it: a record of the settings, code, library
+versions and inputs that made it. That small file is what rules declare, so Snakemake compares it by content.
+"""
+
+import argparse
+import errno
+import hashlib
+import inspect
+import json
+import logging
+import os
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, get_origin
+
+from filelock import FileLock
+from pydantic import TypeAdapter
+
+from offramp.digests import file_digest
+from offramp.errors import OfframpError
+from offramp.stored import write_json
+
+RECORD = "job.json"
+
+
+def run(function: Callable[..., None], beside: Sequence[str] = ()) -> None:
+    """Call `function` with the spec's settings and the input folders.
+
+    It writes into `out`. If it takes `scratch`, that folder outlives a kill, until anything changes.
+    The files named in `beside` are also put next to the folder.
+    """
+    parameters = inspect.signature(function).parameters
+    parser = argparse.ArgumentParser(allow_abbrev=False)
+    parser.add_argument("job_spec", type=json.loads)
+    parser.add_argument("job_log", type=Path)
+    parser.add_argument("job_record", type=Path)
+    for name in parameters:
+        parser.add_argument(f"--{name}", nargs="*", type=Path, default=argparse.SUPPRESS)
+    inputs = vars(parser.parse_args())
+    spec, log, record = (inputs.pop(f"job_{name}") for name in ("spec", "log", "record"))
+
+    arguments = {
+        k: TypeAdapter(parameters[k].annotation).validate_python(v) for k, v in spec["settings"].items()
+    }
+    for name, records in inputs.items():
+        folders = [path.parent for path in records]
+        arguments[name] = (
+            folders if get_origin(parameters[name].annotation) is list else next(iter(folders), None)
+        )
+    spec["inputs"] = {str(path.parent): file_digest(path) for records in inputs.values() for path in records}
+
+    _start_logging(log)
+    threading.Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
+    try:
+        _build(function, arguments, spec, record.parent)
+        for name in beside:
+            Path(shutil.copy(record.with_name(name), record.with_name("partial"))).replace(
+                record.parents[1] / name
+            )
+    except OfframpError as error:
+        _fail(str(error))
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        _fail(f"The disk is full, writing {record.parent}. Free some space and run again.")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _build(
+    function: Callable[..., None], arguments: dict[str, Any], spec: dict[str, Any], folder: Path
+) -> None:
+    work = folder.with_name(f".{folder.name}.work")
+    out, scratch = work / "out", work / hashlib.sha256(json.dumps(spec, sort_keys=True).encode()).hexdigest()
+    work.mkdir(parents=True, exist_ok=True)
+    with FileLock(work / "lock"):
+        for stale in (path for path in work.iterdir() if path.is_dir() and path != scratch):
+            shutil.rmtree(stale)
+        out.mkdir()
+        if "scratch" in inspect.signature(function).parameters:
+            scratch.mkdir(exist_ok=True)
+            arguments["scratch"] = scratch
+        try:
+            function(out=out, **arguments)
+            files = sorted(path for path in out.rglob("*") if path.is_file())
+            write_json(
+                out / RECORD, spec | {"outputs": {str(p.relative_to(out)): file_digest(p) for p in files}}
+            )
+        except BaseException:
+            shutil.rmtree(out)
+            raise
+        if folder.exists():
+            folder.rename(work / "old")
+        out.rename(folder)
+    shutil.rmtree(work)
+
+
+def _start_logging(log: Path) -> None:
+    """offramp's warnings reach the terminal. The rest, and all that libraries say, go to the log."""
+    logging.basicConfig(filename=log, filemode="w", format="%(asctime)s %(message)s", force=True)
+    logging.captureWarnings(True)
+    terminal = logging.StreamHandler()
+    terminal.setLevel(logging.WARNING)
+    logging.getLogger("offramp").addHandler(terminal)
+    logging.getLogger("offramp").setLevel(logging.INFO)
+    sys.excepthook = lambda *fault: logging.getLogger("offramp").error("Unexpected fault", exc_info=fault)
+
+
+def _fail(message: str) -> None:
+    print(f"\nError: {message}\n", file=sys.stderr)
+    logging.getLogger("offramp").info("Error: %s", message)
+    sys.exit(1)
+
+
+def _end_with_parent(parent: int) -> None:
+    """Snakemake cannot stop its jobs when it is killed outright."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)

@@ -1,0 +1,47 @@
+"""What a run does before its first job and after its last."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from offramp.config.load import load_settings, read_yaml
+from offramp.config.settings import Settings
+from offramp.errors import OfframpError
+from offramp.workflow.boards import expected_seconds
+
+
+def settings_for(config: Mapping[str, Any], files: Sequence[Path], home: Path) -> Settings:
+    """Return the user's settings, or the demo's if there are none. They are never merged."""
+    try:
+        for file in files:
+            read_yaml(Path(file))
+        if files or {"models", "datasets"} & set(config):
+            return load_settings(config)
+        demo = read_yaml(home / "config/demo.yaml")
+        for dataset in demo["datasets"].values():
+            path = home / dataset["path"]
+            dataset["path"] = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+        return load_settings(demo | dict(config))
+    except OfframpError as error:
+        sys.exit(str(error))
+
+
+def check_devices(settings: Settings, due: Iterable[Any]) -> None:
+    """Stop now, and not after an hour of training, if a device that `due` jobs measure on is not ready."""
+    measuring = [job for job in due if job.resources.get("host")]
+    if not measuring:
+        return
+    from offramp.devices.doctor import examine
+
+    for name, device in settings.measured_devices.items():
+        if jobs := [dict(job.wildcards.items()) for job in measuring if job.wildcards.device == name]:
+            if faults := [str(found) for found in examine(name, device, settings.runtimes) if not found.ok]:
+                sys.exit("\n".join(["A device is not ready, so nothing was run:", *faults]))
+            minutes = expected_seconds(settings, device, jobs) / 60
+            print(f"Measuring on {name} will take about {max(minutes, 1):.0f} min.", file=sys.stderr)
+
+
+def print_verdict(jobs: Iterable[Any]) -> None:
+    for page in (Path(path) for job in jobs for path in job.output if path.endswith("results/report.html")):
+        print(f"\n{(page.parent / 'report/verdict.txt').read_text('utf-8')}\n\nReport: {page}\n", flush=True)
