@@ -87,6 +87,7 @@ rule train_scout:
         "results/models/{model}/scouts/{size}/job.json",
     log:
         "results/logs/train_scout/{model}/{size}.log",
+    priority: 1
     params:
         spec=lambda w: spec(
             "train_scout",

@@ -41,7 +41,10 @@ def write_bundle(
             "outputs": [info.name for info in model.graph.output],
             "threshold": step.threshold,
         }
-        entries.append(entry | ({"litert_file": convert(file).name} if target.runtime == "litert" else {}))
+        entries.append(entry)
+    if target.runtime == "litert":
+        converted = convert([folder / str(entry["file"]) for entry in entries], library.precision)
+        entries = [entry | {"litert_file": file.name} for entry, file in zip(entries, converted, strict=True)]
     manifest = {
         **vars(target),
         "precision": library.precision,

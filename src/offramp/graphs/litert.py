@@ -1,9 +1,76 @@
+"""Convert stage files for LiteRT, with onnx2tf in an environment of its own."""
+
+import hashlib
+import logging
+import shutil
+import subprocess
+import tempfile
+from functools import cache
 from pathlib import Path
+
+import pooch
+from filelock import FileLock
+
+from offramp.errors import OfframpError
+from offramp.home import HOME
+
+# Inputs keep their shapes, so that stages hand each other the same tensors under every runtime.
+_CONVERT = """
+import sys, onnx, onnx2tf
+for file in sys.argv[2:]:
+    inputs = [info.name for info in onnx.load(file).graph.input]
+    onnx2tf.convert(file, output_folder_path=sys.argv[1], keep_shape_absolutely_input_names=inputs,
+                    not_use_onnxsim=True, verbosity="error")
+"""
+log = logging.getLogger(__name__)
 
 
 class NotConvertible(Exception):
-    pass
+    """LiteRT cannot run these stages."""
 
 
-def convert(file: Path) -> Path:
-    raise NotImplementedError
+def find_python() -> str | None:
+    """onnx2tf needs Python 3.12, and pins other versions of NumPy and ONNX than offramp does."""
+    python = shutil.which("python3.12")
+    return python if python and not subprocess.run([python, "-V"], capture_output=True).returncode else None
+
+
+@cache
+def _converter() -> Path:
+    pins = HOME / "envs/litert.txt"
+    folder = pooch.os_cache("offramp") / f"litert-{hashlib.sha256(pins.read_bytes()).hexdigest()[:12]}"
+    python = folder / "bin/python"
+    with FileLock(folder.with_suffix(".lock")):
+        if (folder / "ready").exists() and python.exists():
+            return python
+        if not (base := find_python()):
+            raise OfframpError(
+                "the litert runtime needs python3.12 on this machine's PATH, for its converter."
+            )
+        log.warning("Installing the LiteRT converter in %s. This happens once, and takes 700 MB.", folder)
+        for command in (
+            [base, "-m", "venv", "--clear", folder],
+            [python, "-m", "pip", "install", "-r", pins],
+        ):
+            if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+                raise OfframpError(
+                    f"cannot install the LiteRT converter: {(done.stdout + done.stderr)[-500:]}"
+                )
+        (folder / "ready").touch()
+    return python
+
+
+def convert(files: list[Path], precision: str) -> list[Path]:
+    """Write a `.tflite` file beside each ONNX file."""
+    if precision != "fp32":
+        raise NotConvertible("onnx2tf imitates INT8 graphs with float operators, which is slower than FP32")
+    with tempfile.TemporaryDirectory() as folder:
+        command = [_converter(), "-I", "-c", _CONVERT, folder, *(shutil.copy(file, folder) for file in files)]
+        done = subprocess.run(command, capture_output=True, text=True, cwd=folder)
+        if done.returncode < 0:
+            raise OfframpError(f"the LiteRT converter was ended by signal {-done.returncode}. Run again.")
+        if done.returncode:
+            raise NotConvertible(f"onnx2tf failed: {done.stderr.strip().splitlines()[-1][:300]}")
+        return [
+            shutil.copyfile(Path(folder, f"{f.stem}_float32.tflite"), f.with_suffix(".tflite")) for f in files
+        ]

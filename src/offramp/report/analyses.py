@@ -371,7 +371,7 @@ def of_set_up(study: Study, curves: dict[str, list[Record]]) -> Iterator[Analysi
     yield Analysis("skipped", "Skipped", "What a runtime could not run, in its own words.", skipped)
     about = dict(study.recommendation["about"])
     clocks = {
-        f"CPUs {c['related_cpus']}": "{scaling_governor}, {scaling_cur_freq} of {scaling_max_freq} kHz".format(
+        f"CPUs {c['related_cpus']}": "{scaling_governor}, {scaling_cur_freq}/{scaling_max_freq} kHz".format(
             **c
         )
         for c in about.pop("clocks")

@@ -8,10 +8,8 @@ from typing import NoReturn
 
 from offramp.config.load import read_yaml
 from offramp.errors import OfframpError
+from offramp.home import HOME
 
-_PACKAGE = Path(__file__).parents[1]
-HOME = _PACKAGE / "pipeline" if (_PACKAGE / "pipeline").is_dir() else _PACKAGE.parents[1]
-"""The folder of the Snakefile: inside the installed package, or the root of a checkout."""
 SNAKEFILE = HOME / "Snakefile"
 
 
