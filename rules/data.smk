@@ -3,10 +3,11 @@ rule prepare:
         "results/datasets/{dataset}/data/job.json",
     log:
         "results/logs/prepare/{dataset}.log",
+    threads: MOST_THREADS
     params:
         spec=lambda w: spec(
             "prepare",
-            [settings.datasets[w.dataset].path],
+            [settings.datasets[w.dataset].path, settings.datasets[w.dataset].held_out],
             name=w.dataset,
             source=part(settings.datasets[w.dataset], Source),
             seed=settings.seed,
@@ -19,5 +20,5 @@ def data_of(w):
     return expand(rules.prepare.output, dataset=settings.models[w.model].dataset)
 
 
-def augment_of(w):
-    return settings.datasets[settings.models[w.model].dataset].augment
+def dataset_of(w):
+    return settings.datasets[settings.models[w.model].dataset]

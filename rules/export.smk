@@ -44,6 +44,7 @@ rule import_model:
             name=w.model,
             file=file_of(w, False),
             preprocess=settings.models[w.model].file and settings.models[w.model].preprocess,
+            unseen=bool(settings.models[w.model].architecture) or dataset_of(w).unseen_by_model,
         ),
     shell:
         command("import_model", "data", "exported")

@@ -91,22 +91,23 @@ def _explain(detail: ErrorDetails) -> str:
     return f"{where}: {detail['msg']}, but got {given!r}.{hint}"
 
 
-def _missing_file(where: str, path: Path | None) -> Iterator[str]:
-    if path is None or path.is_file():
+def _missing(where: str, path: Path | None, kind: str) -> Iterator[str]:
+    if path is None or (path.is_file() and "file" in kind) or (path.is_dir() and "folder" in kind):
         return
-    if path.is_dir():
-        yield f"{where}: {path} is a folder. Name a file."
+    if path.exists():
+        yield f"{where}: {path} is not a {kind}."
         return
     nearest = difflib.get_close_matches(path.name, [other.name for other in path.parent.glob("*")], n=1)
     hint = f"Did you mean {path.parent / nearest[0]}?" if nearest else f"Paths start at {Path.cwd()}."
-    yield f"{where}: there is no file {path}. {hint}"
+    yield f"{where}: there is no {kind} {path}. {hint}"
 
 
 def _cross_checks(settings: Settings) -> Iterator[str]:
     for name, dataset in settings.datasets.items():
-        yield from _missing_file(f"datasets.{name}.path", dataset.path)
+        yield from _missing(f"datasets.{name}.path", dataset.path, "file or folder")
+        yield from _missing(f"datasets.{name}.held_out", dataset.held_out, "folder")
     for name, model in settings.models.items():
-        yield from _missing_file(f"models.{name}.file", model.file)
+        yield from _missing(f"models.{name}.file", model.file, "file")
         if model.dataset not in settings.datasets:
             yield (
                 f"models.{name}.dataset: no data set {model.dataset}. "

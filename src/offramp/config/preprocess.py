@@ -1,18 +1,10 @@
 """How an imported model wants its pixels."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, PositiveFloat
+from pydantic import Field, PositiveFloat
 
-from offramp.config.section import ANY_CASE, ONE_OR_MORE, Section
-
-
-def _square(value: Any) -> Any:
-    return (value, value) if isinstance(value, int) else value
-
-
-Side = Annotated[int, Field(ge=1, le=8192)]
-Size = Annotated[tuple[Side, Side], BeforeValidator(_square)]
+from offramp.config.section import ANY_CASE, ONE_OR_MORE, Section, Size
 
 
 class Preprocess(Section):

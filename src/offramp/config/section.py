@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 
 class Section(BaseModel):
@@ -50,6 +50,12 @@ def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _square(value: Any) -> Any:
+    return (value, value) if isinstance(value, int) else value
+
+
+Side = Annotated[int, Field(ge=1, le=8192)]
+Size = Annotated[tuple[Side, Side], BeforeValidator(_square)]
 Name = Annotated[str, AfterValidator(_check_name)]
 File = Annotated[Path, AfterValidator(Path.expanduser)]
 ONE_OR_MORE = BeforeValidator(_as_list)

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from offramp.data.collection import Collection
+from offramp.data.prepared import SPLITS
 from offramp.errors import OfframpError
 
 MAX_CLASSES = 100_000
@@ -77,3 +79,30 @@ def as_labels(
             f"a label is {seen[-1]}, but classes has only {len(names)} names. Labels count from 0."
         )
     return vectors, names or [str(index) for index in range(seen[-1] + 1)]
+
+
+def as_collection(arrays: dict[str, NDArray[Any]]) -> Collection:
+    """`arrays` has `x_` and `y_` for each split, and perhaps `classes`."""
+    images = {s: as_images(f"x_{s}", arrays[f"x_{s}"]) for s in SPLITS if f"x_{s}" in arrays}
+    labels, classes = as_labels({f"y_{s}": arrays[f"y_{s}"] for s in images}, arrays.get("classes"))
+    for split, x in images.items():
+        if len(x) != (count := len(labels[f"y_{split}"])):
+            raise OfframpError(f"x_{split} has {len(x)} images, but y_{split} has {count} labels.")
+        if x.shape[1:] != (shape := images["train"].shape[1:]):
+            raise OfframpError(
+                f"x_{split} has images of {x.shape[1:]}, and x_train of {shape}. Use one size."
+            )
+    places = [(split, index) for split, x in images.items() for index in range(len(x))]
+    owners = np.array([split for split, _ in places])
+
+    def image(row: int) -> NDArray[np.uint8]:
+        return images[places[row][0]][places[row][1]]
+
+    return Collection(
+        classes,
+        np.concatenate(list(labels.values())),
+        {split: np.flatnonzero(owners == split) for split in images},
+        image,
+        lambda row: hash(image(row).tobytes()),
+        lambda row: "x_{}[{}]".format(*places[row]),
+    )

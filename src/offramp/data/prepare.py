@@ -1,81 +1,105 @@
 """From a data set's source to the prepared format."""
 
 import logging
+import math
+import os
+import shutil
+from collections.abc import Hashable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.lib.format import write_array_header_1_0
+from tqdm import tqdm
 
 from offramp.config.dataset import Source
-from offramp.data.arrays import as_images, as_labels
+from offramp.data.arrays import as_collection
+from offramp.data.collection import Collection, Rows
+from offramp.data.folders import read_folders
 from offramp.data.npz import read_npz
-from offramp.data.prepared import SPLITS, Prepared, Split, write_prepared
+from offramp.data.prepared import SPLITS
 from offramp.data.public import read_public
 from offramp.data.splits import stratified
 from offramp.errors import OfframpError
+from offramp.stored import write_json
 
 MIN_HELD_OUT = 4
+HELD_OUT_SHARE = 0.4
+CHUNK_BYTES = 32 * 2**20
 log = logging.getLogger(__name__)
 
 
 def prepare(out: Path, name: str, source: Source, seed: int) -> None:
     try:
-        arrays = read_npz(source.path) if source.path else read_public(str(source.name), source.mirror)
-        splits, classes = _as_splits(arrays)
-        write_prepared(out, _with_validation(_disjoint(splits), classes, source.split, seed))
+        if source.path and source.path.is_dir():
+            found = read_folders(source.path, source.held_out, source.source_size)
+        else:
+            found = as_collection(
+                read_npz(source.path) if source.path else read_public(str(source.name), source.mirror)
+            )
+        if len(found.classes) < 2:
+            raise OfframpError("it has only one class. A classifier needs two or more.")
+        _write(out, name, found, _three_splits(found, source.split, seed))
     except OfframpError as error:
         raise OfframpError(f"datasets.{name} ({source.path or source.name}): {error}") from error
 
 
-def _as_splits(arrays: dict[str, NDArray[Any]]) -> tuple[dict[str, Split], list[str]]:
-    images = {s: as_images(f"x_{s}", arrays[f"x_{s}"]) for s in SPLITS if f"x_{s}" in arrays}
-    labels, classes = as_labels({f"y_{s}": arrays[f"y_{s}"] for s in images}, arrays.get("classes"))
-    if len(classes) < 2:
-        raise OfframpError("it has only one class. A classifier needs two or more.")
-    for split, x in images.items():
-        if len(x) != len(labels[f"y_{split}"]):
-            raise OfframpError(
-                f"x_{split} has {len(x)} images, y_{split} {len(labels[f'y_{split}'])} labels."
-            )
-        if x.shape[1:] != images["train"].shape[1:]:
-            raise OfframpError(
-                f"x_{split} has images of {x.shape[1:]}, x_train of {images['train'].shape[1:]}. Use one "
-                "size."
-            )
-    return {split: Split(x, labels[f"y_{split}"]) for split, x in images.items()}, classes
-
-
-def _disjoint(splits: dict[str, Split]) -> dict[str, Split]:
-    """Drop held-out images that repeat an earlier one: they would inflate accuracy and the bound."""
-    first_seen = {hash(image.tobytes()): "train" for image in splits["train"].images}
-    kept = {"train": splits["train"]}
-    for name in [split for split in ("test", "val") if split in splits]:
-        fresh, repeats = [], []
-        for index, image in enumerate(splits[name].images):
-            key = hash(image.tobytes())
-            if key in first_seen:
-                repeats.append(f"x_{name}[{index}] is also in x_{first_seen[key]}")
-            else:
-                first_seen[key] = name
-                fresh.append(index)
-        if len(repeats) > len(fresh):
-            raise OfframpError(f"most of x_{name} repeats other images ({repeats[0]}). Hold out new ones.")
-        if repeats:
-            log.warning("Left out %d repeated images of x_%s: %s.", len(repeats), name, repeats[0])
-        kept[name] = splits[name].take(np.array(fresh)) if repeats else splits[name]
+def _distinct(found: Collection) -> dict[str, Rows]:
+    """Drop repeated images that would be held out: they would inflate accuracy and the bound."""
+    first: dict[Hashable, int] = {}
+    kept, unsplit = dict[str, Rows](), set(found.splits) == {"train"}
+    for name in (split for split in ("train", "test", "val") if split in found.splits):
+        rows = found.splits[name]
+        firsts = np.array([first.setdefault(found.identity(row), row) for row in rows])
+        repeats = np.flatnonzero((firsts != rows) & (name != "train" or unsplit))
+        if len(repeats):
+            example = f"{found.name(rows[repeats[0]])} is the same as {found.name(firsts[repeats[0]])}"
+            if len(repeats) > len(rows) / 2 and not unsplit:
+                raise OfframpError(f"most {name} images repeat others ({example}). Hold out new ones.")
+            log.warning("Left out %d repeated images: %s.", len(repeats), example)
+        kept[name] = np.delete(rows, repeats)
     return kept
 
 
-def _with_validation(splits: dict[str, Split], classes: list[str], method: str, seed: int) -> Prepared:
+def _three_splits(found: Collection, method: str, seed: int) -> dict[str, Rows]:
+    splits = _distinct(found)
+    if "train" not in splits:
+        raise OfframpError("it has no train folder. Exits, scouts and INT8 learn from training images.")
+
+    def move(donor: str, taker: str, share: float) -> None:
+        taken, rest = stratified(found.labels[splits[donor]], share, seed)
+        splits[taker], splits[donor] = splits[donor][taken], splits[donor][rest]
+
+    if "test" not in splits and "val" in splits:
+        splits["test"] = splits.pop("val")
+    if "test" not in splits:
+        move("train", "test", HELD_OUT_SHARE / (2 if method == "paper" else 1))
     if "val" not in splits:
-        donor, share = ("train", 1 / 5) if method == "paper" else ("test", 1 / 2)
-        taken, rest = stratified(splits[donor].labels, share, seed)
-        splits = splits | {"val": splits[donor].take(taken), donor: splits[donor].take(rest)}
-    present = np.unique(np.concatenate([split.labels for split in splits.values()]))
-    for name, split in splits.items():
-        if len(split) < MIN_HELD_OUT:
-            raise OfframpError(f"the {name} split has {len(split)} images. It needs {MIN_HELD_OUT} or more.")
-        if missing := [classes[label] for label in np.setdiff1d(present, split.labels)]:
+        move(*(("train", "val", 1 / 5) if method == "paper" else ("test", "val", 1 / 2)))
+    for name, rows in splits.items():
+        if len(rows) < MIN_HELD_OUT:
+            raise OfframpError(f"the {name} split has {len(rows)} images. It needs {MIN_HELD_OUT} or more.")
+        if missing := [found.classes[label] for label in np.setdiff1d(found.labels, found.labels[rows])]:
             log.warning("The %s split lacks %d classes: %s.", name, len(missing), ", ".join(missing[:10]))
-    return Prepared(classes, **splits)
+    return splits
+
+
+def _write(out: Path, name: str, found: Collection, splits: dict[str, Rows]) -> None:
+    shape, counts = found.image(0).shape, {split: len(splits[split]) for split in SPLITS}
+    if (size := math.prod(shape) * sum(counts.values())) > (free := shutil.disk_usage(out).free):
+        raise OfframpError(f"it needs {size / 2**30:.1f} GiB of disk, and {free / 2**30:.1f} GiB are free.")
+    chunk = min(max(CHUNK_BYTES // math.prod(shape), 1), 1024)
+    bar = tqdm(desc=f"Preparing {name}", total=sum(counts.values()), unit="image", mininterval=1, delay=2)
+    with bar, ThreadPoolExecutor(int(os.environ.get("OMP_NUM_THREADS", "1"))) as pool:
+        for split, rows in splits.items():
+            np.save(out / f"{split}.labels.npy", found.labels[rows])
+            with (out / f"{split}.images.npy").open("wb") as file:
+                write_array_header_1_0(
+                    file, {"descr": "|u1", "fortran_order": False, "shape": (len(rows), *shape)}
+                )
+                for start in range(0, len(rows), chunk):
+                    images = np.stack(list(pool.map(found.image, rows[start : start + chunk])))
+                    file.write(images.tobytes())
+                    bar.update(len(images))
+    about = {"classes": found.classes, "images": counts, "came_split": set(found.splits) != {"train"}}
+    write_json(out / "dataset.json", about)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from offramp.stored import read_json, write_json
+from offramp.stored import read_json
 
 SPLITS = ("train", "val", "test")
 
@@ -33,25 +33,18 @@ class Prepared:
     train: Split
     val: Split
     test: Split
+    came_split: bool
+    """False if offramp chose the held-out images, which an imported model may then have seen."""
 
     @property
     def image_shape(self) -> tuple[int, ...]:
         return self.test.images.shape[1:]
 
 
-def write_prepared(folder: Path, data: Prepared) -> None:
-    for name in SPLITS:
-        split: Split = getattr(data, name)
-        np.save(folder / f"{name}.images.npy", np.ascontiguousarray(split.images))
-        np.save(folder / f"{name}.labels.npy", split.labels)
-    counts = {name: len(getattr(data, name)) for name in SPLITS}
-    write_json(folder / "dataset.json", {"classes": data.classes, "images": counts})
-
-
 def open_prepared(folder: Path) -> Prepared:
-    classes = read_json(folder / "dataset.json")["classes"]
-    splits = (
+    about = read_json(folder / "dataset.json")
+    train, val, test = (
         Split(np.load(folder / f"{name}.images.npy", mmap_mode="r"), np.load(folder / f"{name}.labels.npy"))
         for name in SPLITS
     )
-    return Prepared(classes, *splits)
+    return Prepared(about["classes"], train, val, test, about["came_split"])

@@ -163,7 +163,9 @@ class Bench:
         )
         if not recording:
             stated = board.device.estimate
-            return window | {"watts": [stated.idle_w + stated.core_w * window["cpu_s"] / window["wall_s"]]}
+            # Time lost to other processes must not look like a saving.
+            busy_cores = max(window["cpu_s"] / window["wall_s"], 1)
+            return window | {"watts": [stated.idle_w + stated.core_w * busy_cores]}
         start, stop, trim_s = board.edges["start"], board.edges["stop"], recording.meter.trim_s
         if abs(stop - start - window["wall_s"]) > max(trim_s / 2, 0.25):
             raise LinkLost("the link stalled, so the window's edges are uncertain.")

@@ -1,5 +1,6 @@
 """Import an ONNX model, a user's or one exported from Keras."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -23,14 +24,23 @@ def import_model(
     data: Path,
     name: str,
     preprocess: Preprocess | None,
+    unseen: bool,
     file: Path | None = None,
     exported: Path | None = None,
 ) -> None:
     """Take `file`, or the export rule's folder. Models trained here have no `preprocess`."""
     path = exported / "model.onnx" if exported else file
     assert path
+    prepared = open_prepared(data)
+    if not (prepared.came_split or unseen):
+        raise OfframpError(
+            f"models.{name}: its data set has no held-out images, and if the model has trained on these, "
+            "every "
+            "figure would be inflated. Give the data set val or test folders, or held_out: a folder of new "
+            "images. If the model has seen none of them, say so with unseen_by_model: true."
+        )
     try:
-        onnx.save(_imported(_load(path), preprocess, open_prepared(data)), out / "model.onnx")
+        onnx.save(_imported(_load(path), preprocess, prepared), out / "model.onnx")
     except OfframpError as error:
         raise OfframpError(f"models.{name}: {error}") from error
     except REFUSALS as error:
@@ -51,7 +61,8 @@ def _imported(model: onnx.ModelProto, preprocess: Preprocess | None, data: Prepa
     sample = data.train.spread(CHECK_IMAGES).images
     as_it_came = wrapped(source, how, data.image_shape)
     expected = Runner(as_it_came)(sample)[0].reshape(len(sample), -1)
-    order = _class_order(how.classes, data.classes, expected.shape[1])
+    expected_outputs = expected.shape[1]
+    order = _class_order(how.classes, data.classes, expected_outputs)
     imported = with_logits(as_it_came, order, sample)
 
     logits, expected = Runner(imported)(sample)[0], expected[:, order or slice(None)]
@@ -63,11 +74,17 @@ def _imported(model: onnx.ModelProto, preprocess: Preprocess | None, data: Prepa
     if preprocess:
         images = data.val.spread(SANITY_IMAGES)
 
+        @cache
+        def scores_with(other: str) -> NDArray[np.float32]:
+            graph = wrapped(source, Preprocess.model_validate_json(other), data.image_shape)
+            return Runner(graph)(images.images)[0]
+
         def right_with(other: Preprocess) -> NDArray[np.bool_]:
-            scores = Runner(wrapped(source, other, data.image_shape))(images.images)[0]
+            scores = scores_with(other.model_dump_json(exclude={"classes"}))
+            order = _class_order(other.classes, data.classes, expected_outputs)
             return scores.reshape(len(images), -1)[:, order or slice(None)].argmax(axis=1) == images.labels
 
-        check_preprocessing(right_with, preprocess, source.shape[2], len(data.classes))
+        check_preprocessing(right_with, preprocess, source.shape[2], data.classes)
     return imported
 
 

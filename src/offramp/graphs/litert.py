@@ -65,7 +65,14 @@ def convert(files: list[Path], precision: str) -> list[Path]:
     if precision != "fp32":
         raise NotConvertible("onnx2tf imitates INT8 graphs with float operators, which is slower than FP32")
     with tempfile.TemporaryDirectory() as folder:
-        command = [_converter(), "-I", "-c", _CONVERT, folder, *(shutil.copy(file, folder) for file in files)]
+        command: list[str | Path] = [
+            _converter(),
+            "-I",
+            "-c",
+            _CONVERT,
+            folder,
+            *(shutil.copy(file, folder) for file in files),
+        ]
         done = subprocess.run(command, capture_output=True, text=True, cwd=folder)
         if done.returncode < 0:
             raise OfframpError(f"the LiteRT converter was ended by signal {-done.returncode}. Run again.")

@@ -25,14 +25,19 @@ _BY_CHANCE = 1e-3
 
 
 def check_preprocessing(
-    right_with: Callable[[Preprocess], NDArray[np.bool_]], given: Preprocess, channels: int, classes: int
+    right_with: Callable[[Preprocess], NDArray[np.bool_]], given: Preprocess, channels: int, names: list[str]
 ) -> None:
     """`right_with` says which of some validation images the model gets right under a preprocessing."""
-    right = right_with(given)
+    right, classes = right_with(given), len(names)
     options = [_PLAIN | option for option in _ANY_IMAGES + (_COLOUR_IMAGES if channels == 3 else [])]
     if channels == 3:
         swapped = "bgr" if given.channels == "rgb" else "rgb"
         options.append(given.model_dump(include={"divide", "mean", "std"}) | {"channels": swapped})
+    if not given.classes and names != sorted(names):
+        # Training tools number class folders in this order, where 10 comes before 2.
+        options.append(
+            given.model_dump(include={"divide", "mean", "std", "channels"}) | {"classes": sorted(names)}
+        )
     results = [right_with(given.model_copy(update=option)) for option in options]
     best = int(np.argmax([result.mean() for result in results]))
     gained, lost = int((results[best] & ~right).sum()), int((~results[best] & right).sum())

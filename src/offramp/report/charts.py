@@ -27,16 +27,18 @@ _STYLE = {
         "labelFontSize": 11,
         "titleFontWeight": "normal",
         "labelLimit": 300,
+        "offset": 14,
     },
 }
 
 
 def chart(rows: Sequence[dict[str, Any]], height: Any = 260, **parts: Any) -> Spec:
-    return {"data": {"values": rows}, "width": "container", "height": height, "config": _STYLE, **parts}
+    size = {"width": "container", "height": height, "autosize": {"type": "fit-x", "contains": "padding"}}
+    return {"data": {"values": rows}, "config": _STYLE, **size, **parts}
 
 
-def number(field: str, title: str | Spec, log: bool = False, **axis: Any) -> Spec:
-    scale = {"type": "log", "nice": False, "padding": 14} if log else {"zero": False}
+def number(field: str, title: str, log: bool = False, **axis: Any) -> Spec:
+    scale = {"type": "log", "nice": False, "padding": 44} if log else {"zero": False}
     return {"field": field, "type": "quantitative", "title": title, "scale": scale, "axis": axis}
 
 
@@ -95,7 +97,7 @@ def pareto(rows: Sequence[dict[str, Any]], costs: dict[str, str], first: str) ->
         ],
         transform=[{"filter": shown}, {"calculate": "datum[cost]", "as": "x"}],
         encoding={
-            "x": number("x", {"expr": "titles[cost]"}, log=True, format="~r"),
+            "x": number("x", "", log=True) | {"axis": {"format": "~r", "title": {"expr": "titles[cost]"}}},
             "y": number("top1", "top-1 on test", format=".1%"),
         },
         layer=[

@@ -35,7 +35,8 @@ def _triangle(rows: Sequence[dict[str, Any]], layers: list[Spec], **parts: Any) 
         for axis in "xy"
     }
     return chart(rows, round(SIDE * 0.866), encoding=axes, layer=[*layers, corners], **parts) | {
-        "width": SIDE
+        "width": SIDE,
+        "autosize": "pad",
     }
 
 
@@ -61,7 +62,10 @@ def region_map(regions: Sequence[Region], weights: Sequence[float]) -> Spec:
             },
             "encoding": {
                 "fill": category(
-                    "name", "share of the triangle", scale={"domain": names}, legend={"symbolType": "square"}
+                    "name",
+                    "share of the triangle",
+                    scale={"domain": names},
+                    legend={"symbolType": "square", "offset": 34},
                 ),
                 "order": {"field": "order"},
                 "tooltip": {"field": "name"},
@@ -110,7 +114,7 @@ def value_map(entrants: Sequence[Entrant]) -> Spec:
                 "type": "quantitative",
                 "title": "merit over the best one's",
                 "scale": {"scheme": "viridis", "domain": [0, 1]},
-                "legend": {"direction": "horizontal"},
+                "legend": {"direction": "horizontal", "offset": 34},
             },
             "tooltip": {"field": "value", "format": ".3f"},
         },

@@ -1,6 +1,6 @@
 """Gather what the jobs stored into one study for each data set and device."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -50,6 +50,13 @@ class Row:
         return self.figures[{"edp": "edp", "energy": "energy_j", "latency": "latency_s"}[objective.cost]]
 
 
+def _first_of_each(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> list[Row]:
+    first: dict[Hashable, Row] = {}
+    for row in rows:
+        first.setdefault(key(row), row)
+    return list(first.values())
+
+
 class Study:
     def __init__(
         self, deployed: Path, data: Path, costs: list[Path], scores: list[Path], measured: list[Path]
@@ -67,7 +74,7 @@ class Study:
             self._delivered("unproven", deployed / "unproven") if self.recommendation["unproven"] else None
         )
         self.statics = [self.chosen if row.choice == self.chosen.choice else row for row in self._statics()]
-        self.plans = list({(row.choice, row.lam): row for row in self._plans()}.values())
+        self.plans = _first_of_each(self._plans(), lambda row: (row.choice, row.lam))
         self.rows = [*self.statics, *self.plans, *([] if self.chosen in self.statics else [self.chosen])]
 
     @property
@@ -77,10 +84,7 @@ class Study:
     @property
     def distinct_rows(self) -> list[Row]:
         """Several λ often share a plan. It is listed once, and the recommendation first."""
-        first: dict[Choice, Row] = {}
-        for row in [self.chosen, *self.rows]:
-            first.setdefault(row.choice, row)
-        return list(first.values())
+        return _first_of_each([self.chosen, *self.rows], lambda row: row.choice)
 
     def pair(self, choice: Choice) -> Pair:
         return self.pairs[choice.runtime, choice.precision]

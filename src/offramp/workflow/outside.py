@@ -6,7 +6,9 @@ import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
+from offramp.data.walking import image_files
 from offramp.digests import file_digest
 
 CACHE = Path(".snakemake/offramp/digests")
@@ -14,26 +16,31 @@ CACHE = Path(".snakemake/offramp/digests")
 
 @cache
 def outside_digests(path: Path) -> dict[str, str]:
-    """Return the digest of a file, and of each file of weights that it refers to."""
-    status = path.stat()
-    # Every write changes ctime, and no tool can set it back.
-    stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+    """Return the digest of a file or a folder of images, and of each file of weights that it refers to."""
     entry = CACHE / hashlib.sha256(os.fsencode(path.absolute())).hexdigest()
-    known = {}
+    known: dict[str, Any] = {"files": {}, "beside": []}
     with suppress(OSError, ValueError):
         known = json.loads(entry.read_bytes())
-    if known.get("stamp") != stamp:
-        known = {"stamp": stamp, "digest": file_digest(path), "beside": _external_weights(path)}
+    files = {}
+    for name, file in image_files(path) if path.is_dir() else [("", path)]:
+        status = file.stat()
+        # Every write changes ctime, and no tool can set it back.
+        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+        before = known["files"].get(name)
+        files[name] = before if before and before[0] == stamp else [stamp, file_digest(Path(file))]
+    if files != known["files"]:
+        known = {"files": files, "beside": _external_weights(path)}
         CACHE.mkdir(parents=True, exist_ok=True)
         entry.write_text(json.dumps(known))
-    digests = {str(path): known["digest"]}
+    content = json.dumps({name: digest for name, (_, digest) in files.items()})
+    digests = {str(path): hashlib.sha256(content.encode()).hexdigest()}
     for other in (path.parent / name for name in known["beside"]):
         digests |= outside_digests(other) if other.is_file() and other != path else {}
     return digests
 
 
 def _external_weights(path: Path) -> list[str]:
-    if path.suffix.lower() != ".onnx":
+    if path.suffix.lower() != ".onnx" or path.is_dir():
         return []
     import onnx
     from google.protobuf.message import DecodeError

@@ -9,6 +9,7 @@ from offramp.config.load import load_settings, read_yaml
 from offramp.config.settings import Settings
 from offramp.errors import OfframpError
 from offramp.workflow.boards import expected_seconds
+from offramp.workflow.outside import outside_digests
 
 
 def settings_for(config: Mapping[str, Any], files: Sequence[Path], home: Path) -> Settings:
@@ -17,7 +18,7 @@ def settings_for(config: Mapping[str, Any], files: Sequence[Path], home: Path) -
         for file in files:
             read_yaml(Path(file))
         if files or {"models", "datasets"} & set(config):
-            return load_settings(config)
+            return _readable(load_settings(config))
         demo = read_yaml(home / "config/demo.yaml")
         for dataset in demo["datasets"].values():
             path = home / dataset["path"]
@@ -25,6 +26,18 @@ def settings_for(config: Mapping[str, Any], files: Sequence[Path], home: Path) -
         return load_settings(demo | dict(config))
     except OfframpError as error:
         sys.exit(str(error))
+    except OSError as error:
+        sys.exit(f"Cannot read {error.filename}: {error.strerror}.")
+
+
+def _readable(settings: Settings) -> Settings:
+    """Digest the user's files now, where a fault gets a plain message."""
+    paths = [model.file for model in settings.models.values()]
+    for dataset in map(settings.datasets.__getitem__, settings.used_datasets):
+        paths += [dataset.path, dataset.held_out]
+    for path in filter(None, paths):
+        outside_digests(path)
+    return settings
 
 
 def check_devices(settings: Settings, due: Iterable[Any]) -> None:
