@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test check format docs
+.PHONY: install demo test test-long check format docs
 
 install: .venv/installed
 
@@ -14,7 +14,10 @@ demo: install
 	$(BIN)/snakemake --cores all
 
 test: check
-	$(BIN)/pytest
+	$(BIN)/pytest -m "not long"
+
+test-long: install
+	$(BIN)/pytest -m long
 
 check: install
 	$(BIN)/ruff check .

@@ -41,4 +41,4 @@ if __name__ == "__main__":
     try:
         channel.send(**trial(**json.load(sys.stdin)))
     except Exception as error:
-        channel.send(unsupported=" ".join(str(error).split())[:400] or type(error).__name__)
+        channel.send(unsupported=" ".join(str(error).split())[:600] or type(error).__name__)

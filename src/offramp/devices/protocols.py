@@ -9,6 +9,10 @@ class MeterFault(Exception):
     """The readings can no longer be trusted."""
 
 
+class Booting(MeterFault):
+    """Harmless before the first sample."""
+
+
 _SP2_SAMPLE = re.compile(rb"(\d{1,2}\.\d{3}),(\d\.\d{3}),(\d{1,2}\.\d{3}),\d+\.\d{3}")
 _SP3_OUTPUT = rb"\d+,\d+,(\d+),([0-3]),[0-9a-f]+"
 _SP3_SAMPLE = re.compile(
@@ -18,7 +22,7 @@ _SP3_SAMPLE = re.compile(
 
 def smartpower2(line: bytes) -> float | None:
     if b"BOOT WAIT" in line:
-        raise MeterFault("the meter rebooted, which cuts the board's power. Turn on Auto Run, or use telnet")
+        raise Booting("the meter rebooted, which cuts the board's power. Turn on Auto Run, or use telnet")
     if not (sample := _SP2_SAMPLE.fullmatch(line)):
         return None
     volts, amps, watts = map(float, sample.groups())

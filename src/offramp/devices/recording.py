@@ -11,7 +11,7 @@ from typing import TextIO
 
 from offramp.config.meter import Meter
 from offramp.devices import protocols
-from offramp.devices.protocols import MeterFault
+from offramp.devices.protocols import Booting, MeterFault
 from offramp.devices.sources import open_source
 
 MIN_SAMPLES = 10
@@ -35,7 +35,7 @@ class Recording:
         self.samples: list[Sample] = []
         self.rejected = 0
         self._fault: str | None = None
-        self._lines = 0
+        self._lines, self._booted = 0, 0.0
 
     def add(self, arrival: float, line: bytes) -> None:
         self._log.write(f"{arrival:.4f}\t{line.decode('latin-1').encode('unicode_escape').decode()}\n")
@@ -43,7 +43,10 @@ class Recording:
         try:
             watts = self._parse(line)
         except MeterFault as fault:
-            self._fault = str(fault)
+            if isinstance(fault, Booting) and not self.samples:
+                self._booted = arrival
+            else:
+                self._fault = str(fault)
             return
         if watts is None:
             self.rejected += 1
@@ -82,7 +85,7 @@ class Recording:
         start, first = time.monotonic(), len(self.samples)
         while len(self.samples) < first + count or time.monotonic() < start + seconds:
             time.sleep(0.02)
-            latest = self.samples[-1][0] if self.samples[first:] else start
+            latest = self.samples[-1][0] if self.samples[first:] else max(start, self._booted)
             self.check([(latest, 1), *self.samples[first:][-1:]], latest, time.monotonic())
         return start, time.monotonic()
 

@@ -41,6 +41,14 @@ def with_dense_folded(model: ModelProto) -> ModelProto:
                 (weights * values, bias * values) if user.op_type == "Mul" else (weights, bias + values)
             )
         if end is not node and weights.ndim == 2:
-            inputs = [node.input[0], graph.constant(weights), graph.constant(bias)]
-            end.CopyFrom(helper.make_node("Gemm", inputs, [end.output[0]], end.name))
+            inputs = [node.input[0], graph.constant(weights.T), graph.constant(bias)]
+            end.CopyFrom(helper.make_node("Gemm", inputs, [end.output[0]], end.name, transB=1))
+    for node in graph.nodes:
+        settings = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+        # OpenCV 4.6 misreads the other layout.
+        if node.op_type == "Gemm" and node.input[1] in constants and not settings.get("transB"):
+            node.input[1] = graph.constant(numpy_helper.to_array(constants[node.input[1]]).T)
+            node.CopyFrom(
+                helper.make_node("Gemm", node.input, node.output, node.name, **settings | {"transB": 1})
+            )
     return graph.model(model.graph.input, outputs, opset_of(model))

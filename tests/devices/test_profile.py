@@ -1,0 +1,86 @@
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from offramp.cascade.scores import Scores, read_scores, write_scores
+from offramp.config.device import Device
+from offramp.devices.profile import profile
+from offramp.graphs.litert import find_python
+from offramp.stored import read_json
+from support.projects import QUICK_TIMING
+
+LEVELS = ["net/exit1", "net/exit2", "net"]
+
+
+def profiled(net, folder, runtime, precision="fp32", scores=None, **device):
+    for name in ("out", "scratch"):
+        (folder / name).mkdir()
+    settings = Device(timing=QUICK_TIMING, **device)
+    parts = net.data, net.levels[precision], scores or net.scores[precision]
+    profile(folder / "out", folder / "scratch", *parts, "net", "board", settings, runtime, precision)
+    return read_json(folder / "out/costs.json")
+
+
+def test_every_level_gets_figures_and_the_layers_share_the_energy(net, tmp_path):
+    record = profiled(net, tmp_path, "onnxruntime", estimate={"idle_w": 1, "core_w": 3})
+    whole = record["figures"]["net"]
+    assert (list(record["costs"]), record["scored_on_device"], record["about"]["power_source"]) == (
+        LEVELS,
+        False,
+        "estimated",
+    )
+    assert whole["p50_s"] <= whole["p95_s"]
+    assert whole["power_w"] >= 4
+    assert sum(layer["energy_j"] for layer in record["layers"]) == pytest.approx(whole["energy_j"])
+    assert [layer["kind"] for layer in record["layers"]].count("Conv") == 7
+
+
+def test_scores_that_differ_from_the_hosts_are_taken_on_the_device(net, tmp_path):
+    true = read_scores([net.scores["fp32"]], "val")
+    write_scores(
+        tmp_path, "val", Scores(true.labels, {name: 1.1 * logits for name, logits in true.logits.items()})
+    )
+    assert profiled(net, tmp_path, "onnxruntime", scores=tmp_path)["scored_on_device"]
+    taken = read_scores([tmp_path / "out"], "val")
+    for name, logits in true.logits.items():
+        assert np.ptp(taken.logits[name] - logits, axis=1).max() < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [("raise RuntimeError('no such layer')", "no such layer"), ("os.abort()", "it crashed")],
+)
+def test_a_pair_that_cannot_run_is_listed_with_its_reason(code, reason, net, python, tmp_path):
+    (python.folder / "cv2.py").write_text(f"import os\n__version__ = '0'\ndef setNumThreads(_): {code}\n")
+    record = profiled(net, tmp_path, "opencv", python=python.path)
+    assert reason in record["skipped"]["net"]
+    assert record["costs"] == {}
+
+
+@pytest.mark.long
+def test_litert_runs_every_level_in_fp32(net, tmp_path):
+    if not find_python():
+        pytest.skip("needs python3.12 on PATH")
+    record = profiled(net, tmp_path, "litert")
+    assert (list(record["costs"]), record["scored_on_device"]) == (LEVELS, False)
+
+
+def test_the_agent_runs_on_debians_opencv(net, tmp_path):
+    if (
+        not Path("/usr/bin/python3").exists()
+        or subprocess.run(["/usr/bin/python3", "-c", "import cv2"]).returncode
+    ):
+        pytest.skip("needs the system's OpenCV: apt install python3-opencv")
+    record = profiled(net, tmp_path, "opencv", python="/usr/bin/python3")
+    assert (list(record["costs"]), record["scored_on_device"]) == (LEVELS, False)
+
+
+def test_the_agent_runs_on_python_3_8(net, tmp_path):
+    if not (python := os.environ.get("OFFRAMP_TEST_PYTHON38")):
+        pytest.skip("set OFFRAMP_TEST_PYTHON38 to a Python 3.8 that has envs/board.txt installed")
+    record = profiled(net, tmp_path, "onnxruntime", python=python)
+    assert record["about"]["python"].startswith("3.8.")
+    assert (list(record["costs"]), record["scored_on_device"]) == (LEVELS, False)

@@ -1,0 +1,85 @@
+import keras
+import numpy as np
+import onnx
+import pytest
+
+from offramp.errors import OfframpError
+from offramp.graphs.inference import Runner
+from offramp.models import architectures, backend, recipes
+from offramp.models.export import export
+from offramp.models.loop import fit
+
+
+@pytest.mark.parametrize(
+    ("name", "side", "filters"),
+    [
+        ("c2f_a", 32, [64, 64, 128, 128, 192, 192]),
+        ("c2f_b", 32, [64] * 2 + [128] * 2 + [256] * 3 + [512] * 3),
+        ("c2f_c", 28, [64, 64, 128, 128, 192, 192]),
+        ("c2f_d", 32, [64] * 2 + [128] * 2 + [256] * 3 + [512] * 3),
+    ],
+)
+def test_the_c2f_nets_have_the_papers_convolutions(name, side, filters):
+    model = architectures.build(name, 0.25, (side, side, 3), 7)
+    convolutions = [layer for layer in model.layers if isinstance(layer, keras.layers.Conv2D)]
+    assert [4 * layer.filters for layer in convolutions] == filters
+    assert (convolutions[0].output.shape[1], model.output_shape) == (32, (None, 7))
+
+
+def test_the_papers_recipe_is_rmsprop_with_its_decay():
+    optimizer = recipes.paper_optimizer()
+    optimizer.iterations.assign(1_000_000)
+    assert isinstance(optimizer, keras.optimizers.RMSprop)
+    assert float(optimizer.learning_rate) == pytest.approx(0.5e-4)
+
+
+def trained(scratch, stop_after=None):
+    backend.start(0)
+    layers = [
+        keras.layers.Dense(16),
+        keras.layers.BatchNormalization(),
+        keras.layers.Dropout(0.2),
+        keras.layers.Dense(2),
+    ]
+    model = keras.Sequential([keras.Input([16]), *layers])
+    model.compile(
+        recipes.fast_optimizer(30, 0.05), keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+    )
+    epochs = iter(range(3))
+
+    def batches(rng):
+        if next(epochs) == stop_after:
+            raise KeyboardInterrupt
+        for x in np.float32(rng.normal(size=(10, 32, 16))):
+            yield x, x[:, 0] > 0
+
+    return fit(model, batches, epochs=3, steps=10, seed=0, title="test", scratch=scratch), model.get_weights()
+
+
+def test_training_learns_and_resumes_to_the_same_weights(tmp_path):
+    history, weights = trained(tmp_path / "whole")
+    assert history[-1]["loss"] < history[0]["loss"] * 0.7
+    with pytest.raises(KeyboardInterrupt):
+        trained(tmp_path / "cut", stop_after=2)
+    resumed_history, resumed = trained(tmp_path / "cut", stop_after=1)
+    assert resumed_history == history
+    assert all(map(np.array_equal, resumed, weights))
+
+
+@pytest.mark.parametrize("file", ["net.keras", "net.h5"])
+def test_a_keras_file_exports_with_its_answers(net, tmp_path, file):
+    layers = [keras.layers.DepthwiseConv2D(3, 2), keras.layers.Flatten(), keras.layers.Dense(10, "softmax")]
+    model = keras.Sequential([keras.Input([28, 28, 1]), keras.layers.Rescaling(1 / 255), *layers])
+    model.save(tmp_path / file)
+    export(tmp_path, net.data, "net", file=tmp_path / file)
+    images = np.float32(net.prepared.test.images[:8])
+    assert Runner(onnx.load(tmp_path / "model.onnx"))(images)[0] == pytest.approx(
+        model(images).numpy(), abs=1e-5
+    )
+
+
+@pytest.mark.parametrize("file", ["net.keras", "net.h5"])
+def test_code_in_a_keras_file_is_never_run(net, tmp_path, file):
+    keras.Sequential([keras.Input([28, 28, 1]), keras.layers.Lambda(lambda x: 2 * x)]).save(tmp_path / file)
+    with pytest.raises(OfframpError, match="without running code"):
+        export(tmp_path, net.data, "net", file=tmp_path / file)

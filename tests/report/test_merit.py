@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+
+from offramp.errors import OfframpError
+from offramp.report.measurements import read_measurements
+from offramp.report.merit import EQUAL_WEIGHTS, Entrant, area_shares, regions, relative_merits
+from offramp.report.summary import on_front
+from support.projects import offramp
+
+CLEAN = "model,runtime,accuracy,throughput,power\nbig,opencv,0.9,2.5,4\nsmäll,litert,0.75,1200,5.5\n"
+ENTRANTS = [Entrant("big / opencv", 0.9, 2.5, 4), Entrant("smäll / litert", 0.75, 1200, 5.5)]
+
+
+@pytest.mark.parametrize("worst", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_exact_shares_agree_with_a_fine_grid(seed, worst):
+    rng = np.random.default_rng(seed)
+    values = rng.uniform([0.4, 5, 2], [0.9, 12, 5], (24, 3))
+    steps = np.arange(500)
+    a, t = (
+        np.concatenate([grid.ravel() + 1 / 3, grid.ravel() + 2 / 3]) / 500
+        for grid in np.meshgrid(steps, steps)
+    )
+    a, t = a[a + t < 1, None], t[a + t < 1, None]
+    merits = values[:, 0] ** (3 * a) * values[:, 1] ** (3 * t) / values[:, 2] ** (3 * (1 - a - t))
+    counted = np.bincount(merits.argmin(axis=1) if worst else merits.argmax(axis=1), minlength=24) / len(a)
+    shares = area_shares(regions([Entrant(str(index), *row) for index, row in enumerate(values)], worst))
+    assert [shares.get(str(index), 0) for index in range(24)] == pytest.approx(counted, abs=0.001)
+
+
+def test_ties_are_shared():
+    entrants = [Entrant("a", 0.8, 1, 1), Entrant("twin", 0.8, 1, 1), Entrant("b", 0.4, 2, 1)]
+    assert area_shares(regions(entrants)) == pytest.approx({"a": 0.25, "twin": 0.25, "b": 0.5})
+
+
+def test_equal_weights_give_correct_images_a_joule():
+    assert ENTRANTS[0].merit == pytest.approx(0.9 * 2.5 / 4)
+    assert relative_merits(ENTRANTS, EQUAL_WEIGHTS) == pytest.approx(
+        [ENTRANTS[0].merit / ENTRANTS[1].merit, 1]
+    )
+
+
+def test_the_pareto_front_keeps_ties_and_drops_the_dominated():
+    assert on_front([(1, 0.5), (1, 0.5), (2, 0.5), (1, 0.4), (3, 0.9)]) == [True, True, False, False, True]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        CLEAN.encode(),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+        CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200").encode("cp1252"),
+        ("My results,,\n\n" + CLEAN.replace("\nsm", "\n,,,,\nsm").replace("1200", '"1,200"')).encode(),
+        "Power (mW), Model, Runtime, Accuracy (%), Throughput\n"
+        "4000,big,opencv,90,2.5\n5500,smäll,litert,75 %,1200".encode(),
+    ],
+)
+def test_a_table_as_spreadsheets_save_it_reads_as_the_clean_one(data, tmp_path):
+    (tmp_path / "t.csv").write_bytes(data)
+    assert read_measurements(tmp_path / "t.csv") == ENTRANTS
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("power", "watts"), "no header line has power"),
+        (CLEAN.replace("0.75", "75"), "all fractions up to 1, or all percentages"),
+        (CLEAN.replace("5.5", "n/a"), "power on line 3 is 'n/a'"),
+        (CLEAN.replace("2.5", "2,5"), "line 2 has more cells"),
+        (CLEAN + "big,opencv,0.9,3,4", "line 4 repeats big / opencv"),
+        (
+            "model;runtime;accuracy;throughput;power\na;b;90;1,200;4",
+            "1,200 could set off decimals or thousands",
+        ),
+        ("", "no header line"),
+    ],
+)
+def test_an_unclear_table_is_refused_with_the_cause(text, message, tmp_path):
+    (tmp_path / "t.csv").write_text(text, "utf-8")
+    with pytest.raises(OfframpError, match=message):
+        read_measurements(tmp_path / "t.csv")
+
+
+def test_the_fom_command_ranks_by_the_weights_and_saves_maps(tmp_path):
+    (tmp_path / "t.csv").write_text(CLEAN, "utf-8")
+    assert "1  smäll / litert" in offramp(tmp_path, "fom", "t.csv").stdout.splitlines()[2]
+    assert (
+        "1  big / opencv"
+        in offramp(tmp_path, "fom", "t.csv", "--weights", "1,0,1", "--maps", "maps").stdout.splitlines()[2]
+    )
+    assert "big / opencv" in (tmp_path / "maps/best.svg").read_text("utf-8")

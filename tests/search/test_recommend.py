@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+from scipy.stats import multinomial
+
+from offramp.cascade.plan import Plan
+from offramp.cascade.routing import route
+from offramp.cascade.scores import Scores
+from offramp.config.promise import Promise
+from offramp.config.search import Objective
+from offramp.search.bound import images_to_prove, loss_bound
+from offramp.search.recommend import recommend
+from support.generated import scores_of, separate_models
+
+TABLE = separate_models({"scout": 0.001, "net": 0.01})
+POOL = scores_of({"scout": 4.5, "net": 6.5}, 100_000, seed=0, classes=4)
+
+
+def recommended(scores, seed=0, frame_rate=None, tables=None, **promise):
+    tables = tables or {("onnxruntime", "fp32"): (TABLE, scores)}
+    objective = Objective(cost="latency", frame_rate=frame_rate)
+    return recommend(tables, scores, "net", ["fp32", "int8"], objective, Promise(**promise), seed)
+
+
+def draws(pool, images):
+    for seed in range(200):
+        scores = pool.take(np.random.default_rng(seed).integers(len(pool), size=images))
+        yield recommended(scores, seed, max_accuracy_drop=0.005).chosen.choice.plan
+
+
+def test_the_promise_is_broken_no_more_often_than_its_confidence_allows():
+    """The draws come from the pool, so a plan's loss on the whole pool is its true loss."""
+    plans = list(draws(POOL, 5000))
+    losses = np.array([route(plan, POOL).wrong.mean() for plan in plans]) - POOL.wrong("net").mean()
+    assert (losses > 0.005).sum() <= 27
+    assert sum(len(plan.steps) > 1 for plan in plans) >= 180
+    assert np.median(losses) > 0.001, "the budget should be used, or the bound has not been tried"
+
+
+def test_a_cascade_that_loses_nothing_is_recommended():
+    """The scout repeats the model on 60% of images. On the rest it is unsure, and guesses."""
+    rng = np.random.default_rng(1)
+    knows = rng.random((len(POOL), 1)) < 0.6
+    scout = np.where(knows, 5 * np.eye(4)[POOL.logits["net"].argmax(axis=1)], 0) + rng.normal(
+        0, 0.1, (len(POOL), 4)
+    )
+    pool = Scores(POOL.labels, {"scout": np.float32(scout), "net": POOL.logits["net"]})
+    assert sum(plan.levels == ("scout", "net") for plan in draws(pool, 5000)) >= 180
+
+
+@pytest.mark.parametrize(
+    ("images", "lost", "gained"), [(200, 0.02, 0), (200, 0.06, 0.04), (1500, 0.005, 0), (1500, 0.02, 0.015)]
+)
+def test_the_bounds_exact_coverage_is_at_least_its_confidence(images, lost, gained):
+    counts = [(b, c, images - b - c) for b in range(60) for c in range(60)]
+    covered = [count for count in counts if loss_bound(*count[:2], images, 0.9) >= lost - gained]
+    assert 0.9 <= multinomial.pmf(covered, images, [lost, gained, 1 - lost - gained]).sum() <= 0.99
+
+
+def test_the_images_needed_match_the_normal_approximation():
+    assert images_to_prove(0.02, 0.02, 0.002, 0.9) == pytest.approx(1.2816**2 * 0.04 / 0.002**2, rel=0.05)
+    assert images_to_prove(0.02, 0.01, 0.005, 0.9) is None
+
+
+@pytest.mark.parametrize("images", [4, 100])
+def test_too_few_images_give_the_reference_and_the_best_unproven_plan(images):
+    result = recommended(POOL.take(np.arange(images)), max_accuracy_drop=0.005)
+    assert (result.status, result.chosen.choice.plan) == ("reference", Plan.alone("net"))
+    assert result.unproven.bound > 0.005
+    assert result.unproven.cost < result.chosen.cost
+    assert result.images_needed > images
+
+
+def test_plain_int8_is_a_candidate():
+    scores = Scores(POOL.labels[:2000], {"net": POOL.logits["net"][:2000]})
+    tables = {
+        ("onnxruntime", p): (separate_models({"net": s}), scores) for p, s in {"fp32": 1, "int8": 0.4}.items()
+    }
+    choice = recommended(scores, tables=tables).chosen.choice
+    assert (choice.precision, choice.plan) == ("int8", Plan.alone("net"))
+
+
+@pytest.mark.parametrize(
+    ("settings", "status", "levels"),
+    [
+        ({"limits": {"latency_ms": 9}}, "proven", ("scout", "net")),
+        ({"limits": {"latency_ms": 1.3}}, "limits conflict", ("scout", "net")),
+        ({"limits": {"energy_mj": 2.6}}, "limits conflict", ("scout", "net")),
+        ({"frame_rate": 1000 / 1.3}, "limits conflict", ("scout", "net")),
+        ({"limits": {"latency_ms": 1}}, "limits conflict", ("scout",)),
+        ({"limits": {"memory_mb": 15}}, "reference", ("net",)),
+        ({"limits": {"latency_ms": 0.5}}, "limits unreachable", ("scout", "net")),
+    ],
+)
+def test_limits_bind_and_a_conflict_is_named(settings, status, levels):
+    result = recommended(POOL.take(np.arange(5000)), max_accuracy_drop=0.005, **settings)
+    assert (result.status, result.chosen.choice.plan.levels) == (status, levels)
+    if status == "limits conflict":
+        assert result.chosen.cost <= 0.0013 * (2 if "frame_rate" in settings else 1)
+
+
+def test_a_p95_limit_lets_at_most_one_image_in_twenty_go_deep():
+    plan = recommended(
+        POOL.take(np.arange(20_000)), limits={"p95_ms": 2}, max_accuracy_drop=0.001
+    ).chosen.choice.plan
+    assert route(plan, POOL).exits.mean() == pytest.approx(0.05, abs=0.01)

@@ -1,0 +1,34 @@
+"""Scores and costs with known properties."""
+
+import numpy as np
+
+from offramp.cascade.costs import CostTable, LevelCost
+from offramp.cascade.levels import Level
+from offramp.cascade.scores import Scores
+
+
+def scores_of(strengths, images, seed, classes=10):
+    """Each level sees the label more clearly than the one before, and all find the same images hard."""
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(classes, size=images)
+    signal = np.eye(classes)[labels] * rng.gamma(3, 1 / 3, (images, 1))
+    shared = rng.normal(size=(images, classes))
+    logits = {
+        name: strength * signal + 0.8 * shared + 0.6 * rng.normal(size=shared.shape)
+        for name, strength in strengths.items()
+    }
+    return Scores(labels, {name: np.float32(values) for name, values in logits.items()})
+
+
+def separate_models(seconds, power_w=2.0):
+    levels = {name: Level(name, name, "whole", name, 0, 1) for name in seconds}
+    return CostTable(levels, {name: LevelCost(value, 0, power_w, 10) for name, value in seconds.items()})
+
+
+def one_trunk(seconds, detour_s=0.0):
+    *exits, whole = seconds
+    levels = {
+        name: Level(name, whole, "exit" if name in exits else "whole", whole, depth, 1)
+        for depth, name in enumerate(seconds)
+    }
+    return CostTable(levels, {name: LevelCost(value, detour_s, 1.0) for name, value in seconds.items()})
