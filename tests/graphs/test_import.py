@@ -10,7 +10,7 @@ from offramp.config.preprocess import Preprocess
 from offramp.data.prepare import prepare
 from offramp.errors import OfframpError
 from offramp.graphs.cuts import choose_cuts, find_cuts
-from offramp.graphs.folding import with_dense_folded
+from offramp.graphs.folding import folded
 from offramp.graphs.importing import import_model
 from offramp.graphs.inference import Runner, require_same
 from offramp.graphs.sanity import check_unseen
@@ -129,11 +129,9 @@ def test_dense_normalisation_folds_into_one_operator():
         ("Add", ["b", "shift"], ["c"]),
     ]
     constants = {"w": rng.normal(size=(6, 4)), "scale": rng.normal(size=4), "shift": rng.normal(size=(1, 4))}
-    folded = with_dense_folded(
-        nets.graph([helper.make_node(*step) for step in steps], constants, [1, 6], "c")
-    )
+    result = folded(nets.graph([helper.make_node(*step) for step in steps], constants, [1, 6], "c"))
     x = np.float32(rng.normal(size=(5, 6)))
-    assert [node.op_type for node in folded.graph.node] == ["Gemm"]
-    assert nets.run(folded, x) == pytest.approx(
+    assert [node.op_type for node in result.graph.node] == ["Gemm"]
+    assert nets.run(result, x) == pytest.approx(
         x @ constants["w"] * constants["scale"] + constants["shift"], abs=1e-5
     )

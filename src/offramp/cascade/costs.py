@@ -40,6 +40,8 @@ class CostTable:
     costs: Mapping[str, LevelCost]
     idle_w: float = 0.0
     base_memory_mb: float = 0.0
+    gate_s: float = 0.0
+    """What a level pays to test its confidence and stop, over the same level with nothing behind it."""
 
     def along(self, chain: Sequence[str]) -> ExitCosts:
         deepest: dict[str, LevelCost] = {}
@@ -51,6 +53,7 @@ class CostTable:
                 detours.append((deepest[trunk].detour_s, deepest[trunk].power_w))
             deepest[trunk] = self.costs[name]
             spent = detours + [(cost.alone_s, cost.power_w) for cost in deepest.values()]
+            spent += [(self.gate_s, deepest[trunk].power_w)] * (name != chain[-1])
             latency.append(sum(seconds for seconds, _ in spent))
             energy.append(sum(seconds * watts for seconds, watts in spent))
         return ExitCosts(np.array(latency), np.array(energy))

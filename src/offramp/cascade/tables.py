@@ -50,4 +50,5 @@ def _table(records: list[dict[str, Any]]) -> CostTable:
         {name: LevelCost(**cost) for record in records for name, cost in record["costs"].items()},
         fmean(record["idle_w"] for record in records),
         max(record["base_memory_mb"] for record in records),
+        fmean([seconds for record in records for seconds in record["gates_s"]] or [0]),
     )

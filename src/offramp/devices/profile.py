@@ -23,6 +23,7 @@ from offramp.graphs.stages import Library
 from offramp.stored import write_json
 
 SAME_PROBABILITY = 2e-3
+GATED = "/gated"
 log = logging.getLogger(__name__)
 
 
@@ -67,7 +68,7 @@ def profile(
                 skipped[plan.levels[0]] = str(reason)
                 log.warning("%s cannot run %s in %s on %s: %s", runtime, name, precision, device_name, reason)
                 return False
-            subjects[name] = Subject(name, bundle, opening, pool, [0] * (len(plan.steps) - 1) + [1])
+            subjects[name] = Subject(name, bundle, opening, pool, [0, 1] if NEVER in plan.thresholds else [1])
             return True
 
         record["runtime_version"] = bench.board.runtime_version(runtime)
@@ -76,8 +77,10 @@ def profile(
             usable = [name for name in library.levels if name == model or runs(name, Plan.alone(name))]
             for name, deeper in pairwise(name for name in usable if library.levels[name].trunk == model):
                 # The head is evaluated and never fires, which is what it costs the images that go on.
-                if runs(f"past {name}", Plan((Step(name, NEVER), Step(deeper, carry=0.5)))):
+                if runs(f"/past/{name}", Plan((Step(name, NEVER), Step(deeper, carry=0.5)))):
                     onward[name] = deeper
+            if (cheapest := min(usable, key=lambda name: library.levels[name].macs)) != model:
+                runs(GATED, Plan((Step(cheapest, 0, weight=0.9), Step(model, carry=0.5))))
             usable = [name for name in usable if name not in skipped]
 
         title = f"Timing {model} on {device_name}, {runtime} {precision}"
@@ -104,7 +107,7 @@ def profile(
         )
         if name in onward:
             cost = replace(
-                cost, detour_s=max(timed[f"past {name}"].latency_s - timed[onward[name]].latency_s, 0)
+                cost, detour_s=max(timed[f"/past/{name}"].latency_s - timed[onward[name]].latency_s, 0)
             )
         costs[name] = asdict(cost)
     record |= {
@@ -112,6 +115,7 @@ def profile(
         "costs": costs,
         "figures": {name: asdict(metered[name]) | {"memory_mb": trials[name].peak_mb} for name in usable},
         "base_memory_mb": max((trial.base_mb for trial in trials.values()), default=0),
+        "gates_s": [max(timed[GATED].latency_s - timed[cheapest].latency_s, 0)] if GATED in timed else [],
         "skipped": skipped,
     }
     write_json(out / "costs.json", record)

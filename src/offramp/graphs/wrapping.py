@@ -9,7 +9,7 @@ from onnx import ModelProto, TensorProto, numpy_helper
 from offramp.config.preprocess import Preprocess
 from offramp.errors import OfframpError
 from offramp.graphs.edit import LOGITS, MIN_OPSET, PIXELS, Builder, at_opset, float_tensor, opset_of, shape_of
-from offramp.graphs.folding import with_dense_folded
+from offramp.graphs.folding import folded
 from offramp.graphs.inference import Runner
 from offramp.graphs.preprocessing import ANTIALIAS_OPSET, add_preprocessing
 
@@ -103,4 +103,4 @@ def with_logits(model: ModelProto, order: list[int] | None, sample: np.ndarray) 
 
 
 def simplified(model: ModelProto) -> ModelProto:
-    return with_dense_folded(onnxslim.slim(model))
+    return folded(onnxslim.slim(model))

@@ -13,6 +13,7 @@ from botorch.optim.fit import fit_gpytorch_mll_scipy
 from gpytorch.mlls import ExactMarginalLogLikelihood
 from linear_operator.utils.errors import NanError, NotPSDError
 from numpy.typing import NDArray
+from scipy.stats.qmc import LatinHypercube
 
 RANDOM_STARTS = 5
 REFIT_EVERY = 5
@@ -26,16 +27,17 @@ def minimise(
     """Call a positive `function` where it is likely to be lowest. If the GP fails, stop early."""
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    tried = list(rng.random((RANDOM_STARTS, dimensions)))
+    tried = list(LatinHypercube(dimensions, rng=rng).random(RANDOM_STARTS))
     values = [function(x) for x in tried]
     fitted: dict[str, torch.Tensor] = {}
     for step in range(evaluations - RANDOM_STARTS):
-        candidates = _candidates(tried[int(np.argmin(values))], rng)
+        candidates = _candidates(np.array(tried)[np.argsort(values)[:RANDOM_STARTS]], rng)
+        candidates = candidates[np.abs(candidates[:, None] - tried).max(axis=2).min(axis=1) > 1e-4]
         try:
             with warnings.catch_warnings(action="ignore"):
                 model = _model(np.array(tried), np.array(values), fitted, refit=step % REFIT_EVERY == 0)
                 # Explore at first, and close in as the evaluations run out.
-                beta = 4 * (1 - len(tried) / evaluations) ** 2
+                beta = 9 * (1 - len(tried) / evaluations)
                 with torch.no_grad():
                     promise = UpperConfidenceBound(model, beta)(torch.from_numpy(candidates)[:, None])
         except (ModelFittingError, NanError, NotPSDError, torch.linalg.LinAlgError) as error:
@@ -52,7 +54,7 @@ def _model(
 ) -> SingleTaskGP:
     # The logarithm spends the GP's resolution near the best value, and not on plans that are far worse.
     excess = values - values.min()
-    warped = -np.log(excess + 0.2 * np.median(excess) + 1e-9)
+    warped = -np.log(excess + np.median(excess) + 1e-9)
     model = SingleTaskGP(torch.from_numpy(tried), torch.from_numpy(warped)[:, None])
     with torch.no_grad():
         for name, parameter in model.named_parameters():
@@ -64,7 +66,7 @@ def _model(
 
 
 def _candidates(best: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.float64]:
-    """Half lie anywhere and half near the best point. Clipping puts some on the cube's faces."""
-    shape = (CANDIDATES // 2, len(best))
-    near = best + rng.normal(size=shape) * 10 ** rng.uniform(-2.3, -0.5, (shape[0], 1))
+    """Half lie anywhere and half near the best points. Clipping puts some on the cube's faces."""
+    shape = (CANDIDATES // 2, best.shape[1])
+    near = rng.choice(best, shape[0]) + rng.normal(size=shape) * 10 ** rng.uniform(-2.3, -0.5, (shape[0], 1))
     return np.clip(np.concatenate([rng.uniform(-0.05, 1.05, shape), near]), 0, 1)
