@@ -20,7 +20,7 @@ from offramp.models.distilling import BATCH_SIZE, distil
 from offramp.models.export import to_onnx
 from offramp.stored import read_json, write_json
 
-STEPS = {"quick": 3000, "full": 12_000}
+STEPS = {"quick": 3000, "full": 10_000}
 MAX_EPOCHS = {"quick": 12, "full": 100}
 Layout = list[tuple[int, int]]
 """The channels and stride of each convolution."""
@@ -57,7 +57,9 @@ def build_scout(layout: Layout, image_shape: tuple[int, ...], classes: int) -> k
     image, x = pixels(image_shape)
     for channels, stride in layout:
         x = convolution(x, channels, stride=stride)
-    x = layers.GlobalAveragePooling2D()(x)
+    # A shallow net gains much from knowing where a feature lies, but many classes make that dear.
+    affordable = math.prod(x.shape[1:]) * classes <= _macs(layout, image_shape) / 10
+    x = layers.Flatten()(x) if affordable else layers.GlobalAveragePooling2D()(x)
     return keras.Model(image, layers.Dense(classes, dtype="float32")(x))
 
 
