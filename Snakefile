@@ -1,26 +1,29 @@
 import re
 import sys
+import time
 from pathlib import Path
 
 from offramp.config.dataset import Source
 from offramp.config.promise import Promise
 from offramp.config.search import Objective
 from offramp.config.training import Training
-from offramp.workflow import session
+from offramp.workflow import session, state
 from offramp.workflow.boards import board_resource, runtime_packages
 from offramp.workflow.spec import command, job_spec, part
-from offramp.workflow.unlocking import clear_dead_locks
 
 HOME = Path(str(workflow.current_basedir))
 PYTHON, SCRIPTS = sys.executable, str(HOME / "scripts")
 settings = session.settings_for(config, workflow.overwrite_configfiles or [], HOME)
-clear_dead_locks()
+state.clear_dead_locks()
+if HOME == Path(workflow.basedir):
+    state.keep_metadata_with_results()
 
 DEVICES = settings.measured_devices
 PRECISIONS = sorted({"fp32", *settings.precisions})
 LAMBDAS = [repr(lam + 0.0) for lam in sorted(settings.lambdas)]
 BUNDLE_FILES = ("job.json", "cascade.onnx", "manifest.json", "run.py")
 MOST_THREADS = 16
+STARTED = time.time()
 
 
 def spec(script, files=(), libraries=(), /, **arguments):
@@ -63,3 +66,7 @@ onstart:
 
 onsuccess:
     session.print_verdict(workflow.dag.jobs)
+
+
+onerror:
+    session.print_errors(workflow.dag.jobs, STARTED)

@@ -141,4 +141,4 @@ def test_the_doctor_gives_a_remedy_for_each_fault_and_a_run_stops_before_trainin
     stopped = offramp(tmp_path, "run", check=False)
     assert "nothing was run" in stopped.stderr
     assert stopped.returncode == 1
-    assert not (tmp_path / "results").exists()
+    assert not list(tmp_path.glob("results/*/*"))

@@ -61,7 +61,7 @@ def test_the_pareto_chart_filters_and_tables_sort(project, page):
 
 
 def test_names_stay_text_and_the_page_fits_a_phone(project, page):
-    for name in ("</script><img src=x onerror=alert(1)>", "=<b>rival", "<i>careful"):
+    for name in ("</script><img src=x onerror=alert(1)>", "=rival&amp;", "<i>careful"):
         assert name in page.inner_text("main")
     page.set_viewport_size({"width": 375, "height": 700})
     page.reload()

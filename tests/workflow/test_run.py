@@ -28,7 +28,7 @@ def test_the_summary_has_every_static_model_and_plan(project):
     statics = {
         (row["model"], row["runtime"], row["precision"]) for row in rows if row["levels"] == row["model"]
     }
-    assert statics >= {(m, r, "fp32") for m in ("net", "'=<b>rival") for r in ("onnxruntime", "opencv")}
+    assert statics >= {(m, r, "fp32") for m in ("net", "'=rival&amp;") for r in ("onnxruntime", "opencv")}
     assert {row["lambda"] for row in rows} == {"", "0.8"}
     assert {row["power_source"] for row in rows} == {"estimated"}
     for row in rows:

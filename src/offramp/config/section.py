@@ -34,9 +34,9 @@ def suggest(word: object, choices: Iterable[str]) -> str:
 
 
 def _check_name(name: str) -> str:
-    if not re.fullmatch(r"(?![.\s])[^/\\{}\x00-\x1f]{1,80}(?<!\s)", name):
+    if not re.fullmatch(r"(?![.\s])[^/\\{}<>\x00-\x1f]{1,80}(?<!\s)", name):
         raise ValueError(
-            "a name becomes a folder, so use 1 to 80 characters without / \\ { or }, "
+            "a name becomes a folder, so use 1 to 80 characters without / \\ { } < or >, "
             "and no leading dot or outer space"
         )
     return name

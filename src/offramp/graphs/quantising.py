@@ -1,6 +1,7 @@
 """Static INT8, by the first of several variants that stays close to the float model."""
 
 import logging
+import math
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +14,7 @@ from onnx import ModelProto
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
 from offramp.errors import OfframpError
-from offramp.graphs.edit import PIXELS, needed_nodes
+from offramp.graphs.edit import PIXELS, needed_nodes, node_macs, tensor_shapes
 from offramp.graphs.inference import Runner, relative_error
 
 CALIBRATION_IMAGES = 256
@@ -44,24 +45,25 @@ def _float_ends(model: ModelProto) -> list[str]:
     return names
 
 
+def _small_dense(model: ModelProto) -> list[str]:
+    """Name the dense layers that are too small to gain anything. OpenCV 5.1 cannot run them in INT8."""
+    shapes, nodes = tensor_shapes(model), model.graph.node
+    total = sum(node_macs(node, shapes) for node in nodes)
+    return [node.name for node in nodes if node.op_type == "Gemm" and node_macs(node, shapes) < total / 20]
+
+
 def _variants(model: ModelProto) -> Iterator[tuple[str, dict[str, Any]]]:
     """From the fastest to the most careful."""
-    ends = _float_ends(model)
+    ends = _float_ends(model) + _small_dense(model)
     layers = [node for node in model.graph.node if node.op_type in _LAYERS]
     depthwise = [n.name for n in layers if any(a.name == "group" and a.i > 1 for a in n.attribute)]
     plain = {"op_types_to_quantize": [*_LAYERS, *_BETWEEN_LAYERS], "nodes_to_exclude": ends}
-    averaged = {"extra_options": {"CalibMovingAverage": True}}
     yield "full ranges", plain
-    # CPUs without dot-product instructions saturate on 8-bit weights.
-    yield "7-bit weights", plain | {"reduce_range": True}
-    yield "averaged ranges", plain | averaged
-    for share in (0, 0.125, 0.25, 0.5):
-        early = [node.name for node in layers[: round(share * len(layers))]]
-        kept = {
-            "op_types_to_quantize": [*_LAYERS, "Relu", "Clip"],
-            "nodes_to_exclude": ends + depthwise + early,
-        }
-        yield f"layers only, with depthwise ones and the first {len(early)} in float", kept
+    yield "averaged ranges", plain | {"extra_options": {"CalibMovingAverage": True}}
+    for count in sorted({math.ceil(share * len(layers)) for share in (0, 0.01, 0.125, 0.25, 0.5)}):
+        kept = ends + depthwise + [node.name for node in layers[:count]]
+        options = {"op_types_to_quantize": [*_LAYERS, "Relu", "Clip"], "nodes_to_exclude": kept}
+        yield f"layers only, with depthwise ones and the first {count} in float", options
 
 
 def quantised(model: ModelProto, images: NDArray[np.uint8], what: str) -> tuple[ModelProto, dict[str, Any]]:
@@ -73,19 +75,20 @@ def quantised(model: ModelProto, images: NDArray[np.uint8], what: str) -> tuple[
         source, result = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
         onnx.save(model, source)
         for name, options in _variants(model):
-            quantize_static(
-                source,
-                result,
-                _Images(calibration),
-                per_channel=True,
-                activation_type=QuantType.QUInt8,
-                **options,
-            )
-            candidate = onnx.load(result)
-            error = max(map(relative_error, Runner(candidate)(judged), expected))
-            log.info("%s in INT8 with %s: error %.3f", what, name, error)
-            tried.append((error, name, candidate))
-            if error <= GOOD_ERROR:
+            # x86 CPUs without VNNI saturate on 8-bit weights, and 7 bits cost no time.
+            for bits in (8, 7):
+                settings = {
+                    "per_channel": True,
+                    "activation_type": QuantType.QUInt8,
+                    "reduce_range": bits == 7,
+                }
+                quantize_static(source, result, _Images(calibration), **settings, **options)
+                candidate, label = onnx.load(result), f"{name} and {bits}-bit weights"
+                error = max(map(relative_error, Runner(candidate)(judged), expected))
+                log.info("%s in INT8 with %s: error %.3f", what, label, error)
+                tried.append((error, label, candidate))
+            tried[-2:] = [min(tried[-2:], key=lambda entry: entry[0])]
+            if tried[-1][0] <= GOOD_ERROR:
                 break
     # A slower variant must earn its place with a clearly smaller error.
     least = min(error for error, _, _ in tried)

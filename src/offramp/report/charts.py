@@ -68,7 +68,7 @@ def bars(
     colours = {"color": category(colour, sort=None), "order": {"field": "order"}} if colour else {}
     return chart(
         rows,
-        {"step": 20},
+        20 * len({row[name] for row in rows}),
         mark={"type": "bar", "tooltip": True, "color": PALETTE[0], "stroke": "white"},
         encoding=encoding | colours,
     )

@@ -23,7 +23,7 @@ from filelock import FileLock
 from pydantic import TypeAdapter
 
 from offramp.digests import file_digest
-from offramp.errors import OfframpError
+from offramp.errors import ERROR_MARK, OfframpError
 from offramp.stored import write_json
 
 RECORD = "job.json"
@@ -103,7 +103,9 @@ def _build(
 
 def _start_logging(log: Path) -> None:
     """offramp's warnings reach the terminal. The rest, and all that libraries say, go to the log."""
-    logging.basicConfig(filename=log, filemode="w", format="%(asctime)s %(message)s", force=True)
+    logging.basicConfig(
+        filename=log, filemode="w", encoding="utf-8", format="%(asctime)s %(message)s", force=True
+    )
     logging.captureWarnings(True)
     terminal = logging.StreamHandler()
     terminal.setLevel(logging.WARNING)
@@ -114,7 +116,7 @@ def _start_logging(log: Path) -> None:
 
 def _fail(message: str) -> None:
     print(f"\nError: {message}\n", file=sys.stderr)
-    logging.getLogger("offramp").info("Error: %s", message)
+    logging.getLogger("offramp").info("%s%s", ERROR_MARK, message)
     sys.exit(1)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from offramp.config.load import load_settings, read_yaml
 from offramp.config.settings import Settings
-from offramp.errors import OfframpError
+from offramp.errors import ERROR_MARK, OfframpError
 from offramp.workflow.boards import expected_seconds
 from offramp.workflow.outside import outside_digests
 
@@ -58,3 +58,11 @@ def check_devices(settings: Settings, due: Iterable[Any]) -> None:
 def print_verdict(jobs: Iterable[Any]) -> None:
     for page in (Path(path) for job in jobs for path in job.output if path.endswith("results/report.html")):
         print(f"\n{(page.parent / 'report/verdict.txt').read_text('utf-8')}\n\nReport: {page}\n", flush=True)
+
+
+def print_errors(jobs: Iterable[Any], since: float) -> None:
+    """Repeat what the failed jobs said, which Snakemake's own messages have scrolled away."""
+    logs = [Path(log) for job in jobs for log in job.log]
+    texts = [log.read_text("utf-8") for log in logs if log.exists() and log.stat().st_mtime >= since]
+    for message in dict.fromkeys(text.partition(ERROR_MARK)[2] for text in texts if ERROR_MARK in text):
+        print(f"\nError: {message}", file=sys.stderr)

@@ -1,11 +1,22 @@
-"""Recover from a run that was killed outright, which leaves Snakemake's locks behind."""
+"""Keep Snakemake's own state from costing a rebuild, or hiding the need for one."""
 
 import fcntl
 import os
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 RUN_LOCK = Path(".snakemake/offramp/run.lock")
+METADATA = Path(".snakemake/metadata")
+
+
+def keep_metadata_with_results() -> None:
+    """Without its metadata Snakemake misses every changed setting, so that goes wherever `results` goes."""
+    kept = Path("results/.metadata")
+    kept.mkdir(parents=True, exist_ok=True)
+    METADATA.parent.mkdir(exist_ok=True)
+    with suppress(FileExistsError):
+        METADATA.symlink_to(".." / kept)
 
 
 @cache

@@ -1,0 +1,32 @@
+# offramp run --profile slurm
+# Copy this folder to set your partition and account, and pass its path instead.
+executor: slurm
+jobs: 50
+cores: 16
+local-cores: 2
+latency-wait: 60
+retries: 2
+keep-going: true
+rerun-incomplete: true
+scheduler: greedy
+# Memory and time double with each attempt. Training resumes from its last epoch.
+default-resources:
+  mem_mb: 4000 * 2 ** (attempt - 1)
+  runtime: 60 * 2 ** (attempt - 1)
+  # slurm_partition: compute
+  # slurm_account: my-group
+set-threads:
+  prepare: 4
+  train: 8
+  cache_features: 8
+  cache_logits: 8
+  train_scout: 4
+set-resources:
+  train:
+    mem_mb: 8000 * 2 ** (attempt - 1)
+    runtime: 240 * 2 ** (attempt - 1)
+    # gpu: 1
+  train_scout:
+    mem_mb: 6000 * 2 ** (attempt - 1)
+    runtime: 120 * 2 ** (attempt - 1)
+    # gpu: 1

@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Install offramp in a new environment outside the checkout, and run its starter project there:
+#   bash tests/install_demo.sh wheel|git|conda
+set -euo pipefail
+checkout=$(cd "$(dirname "$0")/.." && pwd)
+work=$(mktemp -d)
+cd "$work"
+case $1 in
+    wheel)
+        "$checkout/.venv/bin/python" -m build --wheel --outdir dist "$checkout"
+        python3 -m venv env
+        env/bin/pip install dist/*.whl
+        ;;
+    git)
+        python3 -m venv env
+        env/bin/pip install "git+file://$checkout"
+        ;;
+    conda)
+        "${CONDA:-micromamba}" env create --yes --prefix "$work/env" --file "$checkout/envs/offramp.yaml"
+        ;;
+esac
+mkdir project
+cd project
+../env/bin/offramp init
+../env/bin/offramp run
+test -s results/deploy/fashion/local/cascade.onnx

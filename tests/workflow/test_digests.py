@@ -1,0 +1,56 @@
+import os
+
+import onnx
+import pytest
+
+from offramp.workflow import code, outside
+
+MODULE = '''"""About."""
+import numpy
+
+def f():
+    """Does."""
+    from offramp import b
+    return 1  # one
+'''
+
+
+@pytest.fixture
+def digest_of(tmp_path, monkeypatch):
+    monkeypatch.setattr(code, "SOURCE_ROOT", tmp_path)
+    (tmp_path / "offramp").mkdir()
+    (tmp_path / "script.py").write_text("from offramp.a import f")
+
+    def digest(**sources):
+        for name, text in ({"a": MODULE, "b": "x = 1", "unused": "x = 1"} | sources).items():
+            (tmp_path / f"offramp/{name}.py").write_text(text)
+        code.code_of.cache_clear()
+        code._parse.cache_clear()
+        return code.code_of(tmp_path / "script.py")
+
+    return digest
+
+
+def test_only_code_that_a_script_runs_changes_its_digest(digest_of):
+    before = digest_of()
+    assert list(before[1]) == ["numpy"]
+    assert digest_of(a=MODULE.replace("one", "two").replace("About", "On").replace("Does", "Is")) == before
+    assert digest_of(unused="x = 2") == before
+    assert digest_of(a=MODULE.replace("1", "2")) != before
+    assert digest_of(b="x = 2") != before
+
+
+def test_new_bytes_under_an_old_date_are_seen_in_external_weights(net, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    onnx.save(onnx.load(net.root / "net.onnx"), "net.onnx", save_as_external_data=True, location="weights")
+
+    def digests():
+        outside.outside_digests.cache_clear()
+        return outside.outside_digests(tmp_path / "net.onnx")
+
+    before, status = digests(), (tmp_path / "weights").stat()
+    (tmp_path / "net.onnx").touch()
+    assert digests() == before
+    (tmp_path / "weights").write_bytes(bytes(status.st_size))
+    os.utime("weights", ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert digests() != before

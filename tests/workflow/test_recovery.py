@@ -1,0 +1,108 @@
+import json
+import os
+import random
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+
+from support.boards import wait_until
+
+pytestmark = pytest.mark.long
+REPRODUCIBLE = ("data", "trained", "exported", "onnx", "features", "heads", "scouts", "levels", "scores")
+
+
+def products(workspace):
+    jobs = [job for job in workspace.jobs() if set(job.split("/")[2:3]) & set(REPRODUCIBLE)]
+    return {
+        job: json.loads((workspace.folder / "results" / job / "job.json").read_text())["outputs"]
+        for job in jobs
+    }
+
+
+def started(workspace):
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    return subprocess.Popen(
+        workspace.command,
+        cwd=workspace.folder,
+        env=os.environ | workspace.env,
+        start_new_session=True,
+        **quiet,
+    )
+
+
+def test_ten_kills_at_random_moments_change_no_weight_or_score(workspace, tmp_path):
+    workspace.set("models.net.epochs", 25)
+    workspace.set("models.net.scouts", {"sizes": [0.3], "steps": 60})
+    workspace.set("precisions", ["fp32", "int8"])
+    shutil.rmtree(workspace.folder / "results")
+    killed, began = workspace.copy(tmp_path / "killed"), time.monotonic()
+    workspace.run()
+    duration, rng, resumed = time.monotonic() - began, random.Random(0), False
+    ways = [(os.kill, signal.SIGKILL), (os.killpg, signal.SIGKILL), (os.killpg, signal.SIGINT)]
+    for turn in range(10):
+        with started(killed) as run:
+            if turn == 2:
+                wait_until(
+                    lambda: any(killed.folder.glob("results/models/net/.trained.work/*/checkpoint.npz")), 120
+                )
+                resumed = True
+            else:
+                time.sleep(rng.uniform(0.03, 0.15) * duration)
+            assert run.poll() is None
+            send, how = ways[turn % 3]
+            send(run.pid, how)
+    killed.run()
+    assert resumed
+    assert "resuming after epoch" in (killed.folder / "results/logs/train/net.log").read_text()
+    assert len(products(workspace)) == 16
+    assert products(killed) == products(workspace)
+    assert killed.run() == set()
+
+
+def test_a_live_runs_lock_is_left_alone(workspace):
+    workspace.set("models.net.epochs", 10_000)
+    with started(workspace) as live:
+        try:
+            wait_until(lambda: any(workspace.folder.glob(".snakemake/locks/*.lock")))
+            assert workspace.run(check=False) == set()
+            assert "cannot be locked" in workspace.done.stderr
+        finally:
+            os.killpg(live.pid, signal.SIGKILL)
+
+
+def test_a_full_disk_is_named_and_the_next_run_finishes(workspace):
+    workspace.edit(
+        "graphs/scoring.py",
+        "import os\nif os.environ.get('FULL'):\n    write_json = lambda *_: "
+        "Path('/dev/full').write_text('x')",
+    )
+    os.environ["FULL"] = "1"
+    try:
+        assert workspace.run(check=False) == set()
+    finally:
+        del os.environ["FULL"]
+    assert "The disk is full" in workspace.done.stderr
+    assert "Traceback" not in workspace.done.stderr
+    assert {"models/net/scores/fp32", "report"} <= workspace.run()
+
+
+def test_one_failed_model_does_not_cost_the_others_their_results(workspace):
+    (workspace.folder / "broken.onnx").write_text("no model")
+    workspace.set("models.broken", {"file": "broken.onnx"})
+    workspace.set("lambdas", [0.9])
+    assert {"models/net/measured/local/0.9", "models/given/measured/local/0.9"} <= workspace.run(check=False)
+    assert workspace.done.returncode == 1
+    assert "models.broken: broken.onnx is not a valid ONNX model" in workspace.done.stderr[-900:]
+
+
+def test_the_same_costs_give_the_same_plans(workspace):
+    files = [
+        *workspace.folder.glob("results/*/*/plans/*/*/plans.json"),
+        *workspace.folder.rglob("recommendation.json"),
+    ]
+    before = [file.read_bytes() for file in files]
+    assert "models/net/plans/local/0.5" in workspace.run("--forcerun", "tune", "recommend")
+    assert [file.read_bytes() for file in files] == before
