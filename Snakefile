@@ -40,7 +40,7 @@ wildcard_constraints:
     scope=one_of("models", "datasets"),
     name=one_of(*settings.models, *settings.datasets),
     device=one_of(*DEVICES),
-    runtime=one_of(*settings.runtimes),
+    runtime="[a-z]+",
     precision=one_of(*PRECISIONS),
     lam=one_of("static", *LAMBDAS),
 

@@ -17,7 +17,7 @@ def each(outputs):
                 outputs,
                 model=models_in(w),
                 device=w.device,
-                runtime=settings.runtimes,
+                runtime=DEVICES[w.device].runtimes,
                 precision=precisions_in(w),
             )
         )

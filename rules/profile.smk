@@ -14,7 +14,7 @@ def cores_held(w):
 
 
 def on_device(w):
-    return {"device_name": w.device, "device": DEVICES[w.device]}
+    return {"device_name": w.device, "device": DEVICES[w.device].model_dump(exclude={"runtimes"})}
 
 
 rule profile:

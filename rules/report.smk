@@ -3,20 +3,25 @@ MODELS = dict(sorted(settings.models.items()))
 SCOPES = [("models", name) for name in MODELS] + [
     ("datasets", name) for name in settings.used_datasets if len(settings.models_of(name)) > 1
 ]
-EVERY = {"device": sorted(DEVICES), "runtime": sorted(settings.runtimes), "precision": PRECISIONS}
 
 
 rule report:
     input:
-        deployed=expand(rules.deploy.output[0], dataset=settings.used_datasets, device=EVERY["device"]),
+        deployed=expand(rules.deploy.output[0], dataset=settings.used_datasets, device=DEVICES),
         data=expand(rules.prepare.output, dataset=settings.used_datasets),
-        costs=expand(rules.profile.output, model=MODELS, **EVERY),
+        costs=[
+            path
+            for name, device in DEVICES.items()
+            for path in expand(
+                rules.profile.output, model=MODELS, device=name, runtime=device.runtimes, precision=PRECISIONS
+            )
+        ],
         scores=expand(rules.score.output, model=MODELS, precision=PRECISIONS),
         measured=[
             path
             for scope, name in SCOPES
             for path in expand(
-                rules.measure.output, scope=scope, name=name, device=EVERY["device"], lam=LAMBDAS
+                rules.measure.output, scope=scope, name=name, device=DEVICES, lam=LAMBDAS
             )
         ],
         histories=[

@@ -58,8 +58,8 @@ def _doctor(config: Path) -> int:
     from offramp.devices.doctor import examine
 
     settings, status = load_settings(read_yaml(config)), 0
-    for name, device in settings.devices.items():
-        for finding in examine(name, device, settings.runtimes):
+    for name, device in settings.measured_devices.items():
+        for finding in examine(name, device):
             print(finding, flush=True)
             status |= not finding.ok
     return status
@@ -88,6 +88,7 @@ def _dispatch(arguments: argparse.Namespace, others: list[str]) -> int:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     parser = _parser()
     arguments, others = parser.parse_known_args()
     if others and arguments.command != "run":

@@ -60,6 +60,13 @@ def test_a_list_of_threads_makes_a_device_for_each():
     assert {name: device.threads for name, device in devices.items()} == {"pi-1t": [1], "pi-4t": [4]}
 
 
+def test_a_device_can_have_runtimes_of_its_own():
+    devices = load_settings(
+        SMALLEST | {"devices": {"local": None, "xu4": {"runtimes": "opencv"}}}
+    ).measured_devices
+    assert [device.runtimes for device in devices.values()] == [["onnxruntime"], ["opencv"]]
+
+
 def test_the_demo_never_leaks_into_a_users_config():
     assert list(settings_for(SMALLEST, [], HOME).models) == ["net"]
     assert sorted(settings_for({"seed": 3}, [], HOME).models) == ["large", "small"]

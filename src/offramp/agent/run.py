@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import sys
 import threading
 from importlib import import_module
@@ -18,6 +19,7 @@ from typing import Any, Callable, Dict, List, NamedTuple
 import numpy as np
 
 FORMAT_VERSION = 1
+MAX_MEGAPIXELS = 250
 Stage = Callable[[Dict[str, Any]], List[Any]]
 """Takes tensors by name; gives the stage's outputs in the manifest's order."""
 
@@ -203,6 +205,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 def read_image(path: str | Path, shape: tuple[int, ...]) -> Any:
     """Return a file as uint8 RGB or grey, turned upright and resized to [H, W, C]."""
+    os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MAX_MEGAPIXELS * 10**6))
     import cv2
 
     height, width, channels = shape
@@ -213,7 +216,9 @@ def read_image(path: str | Path, shape: tuple[int, ...]) -> Any:
     except cv2.error:
         image = None
     if image is None:
-        raise BundleError(f"{path} is not an image that OpenCV can read")
+        raise BundleError(
+            f"{path} is not an image that OpenCV can read, of at most {MAX_MEGAPIXELS} megapixels"
+        )
     image = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY if channels == 1 else cv2.COLOR_BGR2RGB)
     shrinks = image.shape[0] > height or image.shape[1] > width
     image = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
@@ -247,6 +252,7 @@ def predict(folder: Path, images: list[str], runtime: str | None, threads: int |
 
 
 if __name__ == "__main__":
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     command = argparse.ArgumentParser(description="Print each image's class, confidence and level.")
     add_arguments(command)
     sys.exit(predict(Path(__file__).parent, **vars(command.parse_args())))

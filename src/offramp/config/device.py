@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeInt
 
 from offramp.config.meter import Meter
-from offramp.config.section import DISTINCT, ONE_OR_MORE, Section
+from offramp.config.section import ANY_CASE, DISTINCT, ONE_OR_MORE, Section
 
 Runtime = Literal["onnxruntime", "opencv", "litert", "openvino"]
 Threads = Annotated[int, Field(ge=1, le=1024)]
@@ -43,6 +43,8 @@ class Device(Section):
     """Threads for the runtime. A list makes one device for each count, named like `pi-4t`."""
     affinity: Annotated[list[NonNegativeInt], ONE_OR_MORE] = Field([])
     """The CPUs to run on, such as `[4, 5, 6, 7]` for an XU4's big cores. Default: all."""
+    runtimes: Annotated[list[Annotated[Runtime, ANY_CASE]], ONE_OR_MORE, DISTINCT] = Field([])
+    """The runtimes to compare on this device. Default: those at the top level."""
     provider: str = "CPUExecutionProvider"
     """ONNX Runtime's execution provider."""
     meter: Meter | None = None

@@ -37,7 +37,9 @@ def read_yaml(path: Path) -> dict[str, Any]:
             f"Cannot read {path}: {error.strerror}. `offramp init` writes a config."
         ) from error
     except yaml.YAMLError as error:
-        raise OfframpError(f"{path} is not valid YAML (UTF-8, indented with spaces): {error}") from error
+        raise OfframpError(
+            f"{path} is not valid YAML (UTF-8, with plain spaces: no tabs or non-breaking ones): {error}"
+        ) from error
     if not isinstance(raw, dict):
         raise OfframpError(f"{path} holds no settings. It needs datasets: and models: at least.")
     return raw

@@ -73,10 +73,10 @@ class Settings(Promise, Objective):
 
     @property
     def measured_devices(self) -> dict[str, Device]:
-        """The devices, with one entry for each thread count."""
+        """The devices, each with its runtimes, and with one entry for each thread count."""
         return {
             f"{name}-{count}t" if len(device.threads) > 1 else name: device.model_copy(
-                update={"threads": [count]}
+                update={"threads": [count], "runtimes": sorted(device.runtimes or self.runtimes)}
             )
             for name, device in sorted(self.devices.items())
             for count in device.threads

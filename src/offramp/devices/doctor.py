@@ -1,7 +1,7 @@
 """Check that a device is ready to be measured."""
 
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ class Finding:
         return f"{'ok  ' if self.ok else 'FAIL'} {self.device}: {self.check}: {self.text}"
 
 
-def examine(name: str, device: Device, runtimes: Sequence[str]) -> Iterator[Finding]:
+def examine(name: str, device: Device) -> Iterator[Finding]:
     def finding(check: str, look: Callable[[], str]) -> Finding:
         try:
             return Finding(name, check, True, look())
@@ -40,7 +40,7 @@ def examine(name: str, device: Device, runtimes: Sequence[str]) -> Iterator[Find
             yield Finding(
                 name, "connection", True, f"{facts['board']}, {facts['bits']}-bit, Python {facts['python']}"
             )
-            for runtime in runtimes:
+            for runtime in device.runtimes:
                 yield finding(runtime, lambda: board.runtime_version(runtime))  # noqa: B023
             yield finding("disk", lambda: _disk(board))
             yield finding("meter", lambda: _meter(board))

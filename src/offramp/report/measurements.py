@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -22,7 +23,7 @@ def read_measurements(path: Path) -> list[Entrant]:
         if path.stat().st_size > MAX_BYTES:
             raise OfframpError(f"it is over the limit of {MAX_BYTES // 2**20} MiB.")
         text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-        return _entrants(*_lines(str(text or "")))
+        return _entrants(*_lines(unicodedata.normalize("NFC", str(text or ""))))
     except OSError as error:
         raise OfframpError(f"Cannot read {path}: {error.strerror}.") from error
     except (OfframpError, csv.Error) as error:

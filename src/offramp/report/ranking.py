@@ -1,5 +1,6 @@
 """`offramp fom`: the selection method, applied to a table of the user's own measurements."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -15,7 +16,7 @@ def rank(table: Path, weights: Sequence[float], folder: Path | None) -> Iterator
     """Yield the lines to print. With `folder`, also save the charts there."""
     entrants = read_measurements(table)
     merits, best, worst = relative_merits(entrants, weights), regions(entrants), regions(entrants, worst=True)
-    labels = [" ".join(entrant.label.split()) for entrant in entrants]
+    labels = [re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", entrant.label) for entrant in entrants]
     width, shares = max(map(len, [*labels, "model / runtime"])), [area_shares(best), area_shares(worst)]
     yield "Weights: accuracy {:.3g}, throughput {:.3g}, power {:.3g}".format(*weights)
     yield f"rank  {'model / runtime':{width}}  weighted  correct/J  best in  worst in"

@@ -47,6 +47,6 @@ def expected_seconds(settings: Settings, device: Device, jobs: Iterable[Mapping[
                 figure_s + timed_s * bool(meter)
             ) + exits * timed_s
         else:
-            total += figure_s * (len(settings.runtimes) * len(settings.precisions) if "lam" in job else 2)
+            total += figure_s * (len(device.runtimes) * len(settings.precisions) if "lam" in job else 2)
         total += _START_S + bool(meter) * figure_s / 6
     return total

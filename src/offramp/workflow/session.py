@@ -49,13 +49,14 @@ def check_devices(settings: Settings, due: Iterable[Any]) -> None:
 
     for name, device in settings.measured_devices.items():
         if jobs := [dict(job.wildcards.items()) for job in measuring if job.wildcards.device == name]:
-            if faults := [str(found) for found in examine(name, device, settings.runtimes) if not found.ok]:
+            if faults := [str(found) for found in examine(name, device) if not found.ok]:
                 sys.exit("\n".join(["A device is not ready, so nothing was run:", *faults]))
             minutes = expected_seconds(settings, device, jobs) / 60
             print(f"Measuring on {name} will take about {max(minutes, 1):.0f} min.", file=sys.stderr)
 
 
 def print_verdict(jobs: Iterable[Any]) -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     for page in (Path(path) for job in jobs for path in job.output if path.endswith("results/report.html")):
         print(f"\n{(page.parent / 'report/verdict.txt').read_text('utf-8')}\n\nReport: {page}\n", flush=True)
 
