@@ -1,13 +1,22 @@
+from typing import get_args
+
 import keras
 import numpy as np
 import onnx
 import pytest
 
+from offramp.config.dataset import Augmentation, Source
+from offramp.config.training import Architecture, Training
+from offramp.data.prepare import prepare
 from offramp.errors import OfframpError
+from offramp.graphs.cuts import choose_cuts, find_cuts
+from offramp.graphs.importing import import_model
 from offramp.graphs.inference import Runner
 from offramp.models import architectures, backend, recipes
 from offramp.models.export import export
 from offramp.models.loop import fit
+from offramp.models.train import train
+from support.nets import fashion
 
 
 @pytest.mark.parametrize(
@@ -24,6 +33,36 @@ def test_the_c2f_nets_have_the_papers_convolutions(name, side, filters):
     convolutions = [layer for layer in model.layers if isinstance(layer, keras.layers.Conv2D)]
     assert [4 * layer.filters for layer in convolutions] == filters
     assert (convolutions[0].output.shape[1], model.output_shape) == (32, (None, 7))
+
+
+@pytest.mark.parametrize(
+    ("name", "millions"),
+    [
+        ("nin", 7.6),
+        ("googlenet", 7),
+        ("resnet50", 25.6),
+        ("squeezenet", 1.3),
+        ("mobilenet", 4.2),
+        ("simplenet", 5.7),
+    ],
+)
+def test_the_selection_papers_nets_have_their_parameter_counts(name, millions):
+    """SimpleNet's is its authors' figure. The others are the selection paper's."""
+    assert architectures.build(name, 1, (224, 224, 3), 1000).count_params() == pytest.approx(
+        millions * 1e6, rel=0.05
+    )
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", get_args(Architecture)[4:])
+def test_every_architecture_trains_exports_and_has_exits(name, tmp_path):
+    training = Training(architecture=name, width=1 if name == "resnet50" else 0.25, epochs=1, batch_size=8)
+    np.savez(tmp_path / "few.npz", **fashion(16, 16))
+    prepare(tmp_path, "few", Source(path=tmp_path / "few.npz"), 0)
+    train(tmp_path, tmp_path / "scratch", tmp_path, name, training, Augmentation(), 0)
+    export(tmp_path, tmp_path, name, trained=tmp_path)
+    import_model(tmp_path, tmp_path, name, None, True, exported=tmp_path)
+    assert choose_cuts(find_cuts(onnx.load(tmp_path / "model.onnx")), "auto")
 
 
 def test_the_papers_recipe_is_rmsprop_with_its_decay():

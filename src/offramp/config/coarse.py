@@ -25,7 +25,7 @@ Exits = Annotated[Literal["auto", "blocks", "none"] | list[str], BeforeValidator
 class Heads(Section):
     kind: Annotated[HeadKind, ANY_CASE] | None = None
     """`dense`: pooling and two dense layers, as in the C2F paper; the default for its nets. `conv`: two
-    small convolutions first; the default for imported models. `linear`: pooling and one dense layer."""
+    small convolutions first; the default for all others. `linear`: pooling and one dense layer."""
     hidden: int = Field(128, ge=8, le=4096)
     """Units in a dense head's hidden layer."""
     steps: int | None = Field(None, ge=1)

@@ -11,12 +11,13 @@ PublicName = Literal["mnist", "fashion_mnist", "cifar10", "cifar100"]
 
 class Source(Section):
     path: File | None = None
-    """A folder of class folders, with or without `train`, `val` and `test` above them. Or an `.npz` file with
+    """A folder of class folders, with or without `train`, `val` and `test` above them. Or a CSV with
+    `path`, `label` and perhaps `split`. Or an `.npz` file with
     `x_train`, `y_train`, `x_test`, `y_test`; optional `x_val`, `y_val`, `classes`."""
     held_out: File | None = None
-    """A second folder of class folders, with images that no model has trained on."""
+    """A second folder or CSV, with images that no model has trained on."""
     source_size: Size | None = None
-    """The side, or `[height, width]`, at which a folder's images are stored and bundles take them. Default:
+    """The side, or `[height, width]`, at which image files are stored and bundles take them. Default:
     their own if they share one of up to 256, else 224."""
     name: Annotated[PublicName, ANY_CASE] | None = None
     """A public data set to download, instead of `path`. Default: the data set's own key, if it is one."""
@@ -38,12 +39,12 @@ class Dataset(Source):
     augment: Augmentation = Augmentation()
     """How training images are varied, for base models, heads and scouts."""
     unseen_by_model: bool = False
-    """Declares that no imported model has trained on any image of an unsplit folder."""
+    """Declares that no imported model has trained on any image of unsplit data."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if (self.path is None) == (self.name is None):
-            raise ValueError("give either path (a folder or an .npz file) or name (a public data set)")
-        if (self.held_out or self.source_size) and (not self.path or self.path.is_file()):
-            raise ValueError("held_out and source_size are for folders of images")
+            raise ValueError("give either path (a folder, a CSV or an .npz file) or name (a public data set)")
+        if (self.held_out or self.source_size) and (not self.path or self.path.suffix.lower() == ".npz"):
+            raise ValueError("held_out and source_size are for image files, in a folder or listed in a CSV")
         return self

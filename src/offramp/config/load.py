@@ -107,7 +107,7 @@ def _missing(where: str, path: Path | None, kind: str) -> Iterator[str]:
 def _cross_checks(settings: Settings) -> Iterator[str]:
     for name, dataset in settings.datasets.items():
         yield from _missing(f"datasets.{name}.path", dataset.path, "file or folder")
-        yield from _missing(f"datasets.{name}.held_out", dataset.held_out, "folder")
+        yield from _missing(f"datasets.{name}.held_out", dataset.held_out, "file or folder")
     for name, model in settings.models.items():
         yield from _missing(f"models.{name}.file", model.file, "file")
         if model.dataset not in settings.datasets:

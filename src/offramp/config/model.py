@@ -25,7 +25,7 @@ class Model(Training):
     preprocess: Preprocess = Preprocess()
     """What an imported model expects."""
     exits: Exits = "auto"
-    """`auto`: chosen by operation count; the default for imported models. `blocks`: after each max
+    """`auto`: chosen by operation count. `blocks`: after each max
     pooling; the default for the C2F nets. `none`: a static model, also without scouts unless `scouts` is
     given. Or a list of tensor names."""
     heads: Heads = Heads()
@@ -51,12 +51,16 @@ class Model(Training):
         return self.file is None or self.file.suffix.lower() != ".onnx"
 
     @property
+    def is_c2f(self) -> bool:
+        return str(self.architecture).startswith("c2f")
+
+    @property
     def chosen_exits(self) -> Exits:
-        return "blocks" if self.architecture and "exits" not in self.model_fields_set else self.exits
+        return "blocks" if self.is_c2f and "exits" not in self.model_fields_set else self.exits
 
     @property
     def chosen_heads(self) -> Heads:
-        return self.heads.model_copy(update={"kind": self.heads.kind or ("conv" if self.file else "dense")})
+        return self.heads.model_copy(update={"kind": self.heads.kind or ("dense" if self.is_c2f else "conv")})
 
     @property
     def scout_sizes(self) -> list[float]:

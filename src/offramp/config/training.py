@@ -6,9 +6,24 @@ from pydantic import Field
 
 from offramp.config.section import ANY_CASE, Section
 
+Architecture = Literal[
+    "c2f_a",
+    "c2f_b",
+    "c2f_c",
+    "c2f_d",
+    "lenet5",
+    "alexnet",
+    "nin",
+    "googlenet",
+    "squeezenet",
+    "simplenet",
+    "resnet50",
+    "mobilenet",
+]
+
 
 class Training(Section):
-    architecture: Annotated[Literal["c2f_a", "c2f_b", "c2f_c", "c2f_d"], ANY_CASE] | None = None
+    architecture: Annotated[Architecture, ANY_CASE] | None = None
     """A built-in network to train, instead of `file`."""
     width: float = Field(1.0, gt=0, le=8)
     """Multiplies the channels of every layer."""

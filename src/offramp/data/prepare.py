@@ -15,7 +15,8 @@ from tqdm import tqdm
 from offramp.config.dataset import Source
 from offramp.data.arrays import as_collection
 from offramp.data.collection import Collection, Rows
-from offramp.data.folders import read_folders
+from offramp.data.files import read_files
+from offramp.data.listing import is_listable
 from offramp.data.npz import read_npz
 from offramp.data.prepared import SPLITS
 from offramp.data.public import read_public
@@ -31,8 +32,8 @@ log = logging.getLogger(__name__)
 
 def prepare(out: Path, name: str, source: Source, seed: int) -> None:
     try:
-        if source.path and source.path.is_dir():
-            found = read_folders(source.path, source.held_out, source.source_size)
+        if source.path and is_listable(source.path):
+            found = read_files(source.path, source.held_out, source.source_size)
         else:
             found = as_collection(
                 read_npz(source.path) if source.path else read_public(str(source.name), source.mirror)
@@ -64,7 +65,7 @@ def _distinct(found: Collection) -> dict[str, Rows]:
 def _three_splits(found: Collection, method: str, seed: int) -> dict[str, Rows]:
     splits = _distinct(found)
     if "train" not in splits:
-        raise OfframpError("it has no train folder. Exits, scouts and INT8 learn from training images.")
+        raise OfframpError("it has no train split. Exits, scouts and INT8 learn from training images.")
 
     def move(donor: str, taker: str, share: float) -> None:
         taken, rest = stratified(found.labels[splits[donor]], share, seed)

@@ -33,10 +33,9 @@ def folded(model: ModelProto) -> ModelProto:
         result = shapes.get(node.output[0], ())
         if node.op_type == "Gemm" and not settings.get("transB"):
             # OpenCV 4.6 misreads the other layout.
+            settings["transB"] = 1
             node.input[1] = graph.constant(numpy_helper.to_array(constants[node.input[1]]).T)
-            node.CopyFrom(
-                helper.make_node("Gemm", node.input, node.output, node.name, **settings | {"transB": 1})
-            )
+            node.CopyFrom(helper.make_node("Gemm", node.input, node.output, node.name, **settings))
         elif (
             node.op_type in ("Mul", "Add", "Sub", "Div")
             and result[-1:] == (1,)

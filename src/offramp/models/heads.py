@@ -13,7 +13,7 @@ from offramp.config.coarse import Effort, Heads
 from offramp.data.prepared import open_prepared
 from offramp.graphs.inference import CHECK_IMAGES
 from offramp.models import backend
-from offramp.models.architectures import convolution
+from offramp.models.blocks import convolution
 from offramp.models.distilling import BATCH_SIZE, distil
 from offramp.models.export import to_onnx
 from offramp.stored import read_json, write_json

@@ -15,7 +15,7 @@ from offramp.data.augment import augmented
 from offramp.data.prepared import open_prepared
 from offramp.graphs.inference import CHECK_IMAGES
 from offramp.models import backend
-from offramp.models.architectures import convolution, pixels
+from offramp.models.blocks import convolution, pixels
 from offramp.models.distilling import BATCH_SIZE, distil
 from offramp.models.export import to_onnx
 from offramp.stored import read_json, write_json

@@ -1,61 +1,26 @@
 """Read anyone's own table of measurements, as a spreadsheet saves it."""
 
-import csv
-import io
 import math
 import re
 import unicodedata
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from offramp.errors import OfframpError
 from offramp.report.merit import Entrant
+from offramp.tabular import Table, read_table
 
 COLUMNS = ("model", "runtime", "accuracy", "throughput", "power")
-MAX_BYTES, MAX_ROWS = 10 * 2**20, 2000
+MAX_MIB, MAX_ROWS = 10, 2000
 _GROUPED_OR_DECIMAL = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-Line = tuple[int, dict[str, str]]
 
 
 def read_measurements(path: Path) -> list[Entrant]:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise OfframpError(f"it is over the limit of {MAX_BYTES // 2**20} MiB.")
-        text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-        return _entrants(*_lines(unicodedata.normalize("NFC", str(text or ""))))
+        return _entrants(read_table(path, COLUMNS, MAX_MIB))
     except OSError as error:
         raise OfframpError(f"Cannot read {path}: {error.strerror}.") from error
-    except (OfframpError, csv.Error) as error:
+    except OfframpError as error:
         raise OfframpError(f"{path}: {error}") from error
-
-
-def _lines(text: str) -> tuple[list[Line], dict[str, str], str]:
-    """Return the lines below the header, the header's own cells, and the separator."""
-    nearest: set[str] = set()
-    for separator in ",;\t|":
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-        for header in reader:
-            # A unit may follow in brackets.
-            names = [re.split(r"[(\[%]", cell)[0].strip(" \t\ufeff\xa0").lower() for cell in header]
-            nearest = max(nearest, set(names) & set(COLUMNS), key=len)
-            if not set(COLUMNS) <= set(names):
-                continue
-            if twice := [name for name in COLUMNS if names.count(name) > 1]:
-                raise OfframpError(f"it has two columns named {twice[0]}. Keep one.")
-            lines = []
-            for cells in (row for row in reader if row != header and "".join(row).strip()):
-                if "".join(cells[len(header) :]).strip():
-                    raise OfframpError(
-                        f"line {reader.line_num} has more cells than the header. Quote any with "
-                        f"{separator!r}."
-                    )
-                lines.append((reader.line_num, {n: c.strip() for n, c in zip(names, cells, strict=False)}))
-            return lines, dict(zip(names, header, strict=True)), separator
-    missing = ", ".join(name for name in COLUMNS if name not in nearest)
-    raise OfframpError(
-        f"no header line has {missing}. Save it as CSV, with the columns {', '.join(COLUMNS)}."
-    )
 
 
 def _decimal_mark(cells: list[str], separator: str) -> str:
@@ -87,14 +52,13 @@ def _number(cell: str, mark: str, where: str) -> float:
     return value
 
 
-def _entrants(lines: list[Line], header: dict[str, str], separator: str) -> list[Entrant]:
+def _entrants(table: Table) -> list[Entrant]:
+    lines, header, separator = table.lines, table.header, table.separator
     if not 0 < len(lines) <= MAX_ROWS:
         raise OfframpError(f"it has {len(lines)} rows of measurements. It needs 1 to {MAX_ROWS}.")
-    mark = _decimal_mark(
-        [cells.get(n, "").rstrip("% \xa0") for _, cells in lines for n in COLUMNS[2:]], separator
-    )
+    mark = _decimal_mark([cells[n].rstrip("% \xa0") for _, cells in lines for n in COLUMNS[2:]], separator)
     accuracy, throughput, power = (
-        [_number(cells.get(name, ""), mark, f"{name} on line {line}") for line, cells in lines]
+        [_number(cells[name], mark, f"{name} on line {line}") for line, cells in lines]
         for name in COLUMNS[2:]
     )
     percent = [
@@ -102,9 +66,9 @@ def _entrants(lines: list[Line], header: dict[str, str], separator: str) -> list
     ]
     if max(accuracy) > 100 or (any(percent) and not all(percent) and "%" not in header["accuracy"]):
         raise OfframpError("accuracy must be all fractions up to 1, or all percentages up to 100.")
-    labels = [f"{cells.get('model', '')} / {cells.get('runtime', '')}" for _, cells in lines]
+    labels = [unicodedata.normalize("NFC", f"{cells['model']} / {cells['runtime']}") for _, cells in lines]
     for index, (line, cells) in enumerate(lines):
-        if not (cells.get("model") and cells.get("runtime")):
+        if not (cells["model"] and cells["runtime"]):
             raise OfframpError(f"line {line} lacks its model or runtime. Fill in merged cells.")
         if labels[index] in labels[:index]:
             raise OfframpError(

@@ -3,11 +3,13 @@
 import hashlib
 import json
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from offramp.data.listing import is_listable, listed
 from offramp.data.walking import image_files
 from offramp.digests import file_digest
 
@@ -16,13 +18,13 @@ CACHE = Path(".snakemake/offramp/digests")
 
 @cache
 def outside_digests(path: Path) -> dict[str, str]:
-    """Return the digest of a file or a folder of images, and of each file of weights that it refers to."""
+    """Return the digest of a file or a folder of images, with the images and weights that it refers to."""
     entry = CACHE / hashlib.sha256(os.fsencode(path.absolute())).hexdigest()
     known: dict[str, Any] = {"files": {}, "beside": []}
     with suppress(OSError, ValueError):
         known = json.loads(entry.read_bytes())
     files = {}
-    for name, file in image_files(path) if path.is_dir() else [("", path)]:
+    for name, file in _files_of(path):
         status = file.stat()
         # Every write changes ctime, and no tool can set it back.
         stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
@@ -37,6 +39,15 @@ def outside_digests(path: Path) -> dict[str, str]:
     for other in (path.parent / name for name in known["beside"]):
         digests |= outside_digests(other) if other.is_file() and other != path else {}
     return digests
+
+
+def _files_of(path: Path) -> Sequence[tuple[str, os.DirEntry[str] | Path]]:
+    if path.is_dir():
+        return image_files(path)
+    return [
+        ("", path),
+        *((str(item.file), item.file) for item in (listed(path) if is_listable(path) else [])),
+    ]
 
 
 def _external_weights(path: Path) -> list[str]:

@@ -1,6 +1,5 @@
-"""Read a folder of class folders, with or without train, val and test above them."""
+"""Read image files, each at the size that the data set is stored at."""
 
-import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
@@ -9,25 +8,20 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from offramp.agent.run import BundleError, read_image
+from offramp.data import listing
 from offramp.data.collection import Collection
-from offramp.data.walking import IMAGE_SUFFIXES, image_files
 from offramp.digests import file_digest
 from offramp.errors import OfframpError
 
 USUAL_SIDE, LARGEST_KEPT_SIDE, LOOKED_AT = 224, 256, 200
-_SPLIT_WORDS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
-    ("val", "valid", "validation", "dev"), "val"
-)
-Listed = tuple[Path, str, str]
-"""A file, its split and its class."""
 
 
-def read_folders(root: Path, held_out: Path | None, size: tuple[int, int] | None) -> Collection:
-    listed = _listed(root)
+def read_files(root: Path, held_out: Path | None, size: tuple[int, int] | None) -> Collection:
+    listed = listing.listed(root)
     if held_out:
         if any(split != "train" for _, split, _ in listed):
-            raise OfframpError("it has val or test folders already. Remove held_out.")
-        listed += [(file, "test", name) for file, _, name in _listed(held_out)]
+            raise OfframpError("it has val or test images already. Remove held_out.")
+        listed += [item._replace(split="test") for item in listing.listed(held_out)]
     files, names = [file for file, _, _ in listed], {name for _, _, name in listed}
     spellings: dict[str, str] = {}
     for name in sorted(names):
@@ -53,31 +47,6 @@ def read_folders(root: Path, held_out: Path | None, size: tuple[int, int] | None
         lambda row: file_digest(files[row]),
         lambda row: str(files[row]),
     )
-
-
-def _listed(root: Path) -> list[Listed]:
-    paths = [relative.split("/") for relative, _ in image_files(root)]
-    if not paths:
-        raise OfframpError(
-            f"{root} holds no images. They end in {', '.join(IMAGE_SUFFIXES[:8])} or the like."
-        )
-    # An unpacked archive often wraps everything in a folder or two.
-    depth = 0
-    while all(len(parts) > depth + 2 and parts[depth] == paths[0][depth] for parts in paths):
-        depth += 1
-    tops = {parts[depth].lower() for parts in paths}
-    has_splits = any(_SPLIT_WORDS.get(top) in ("val", "test") for top in tops)
-    listed = []
-    for parts in paths:
-        file, below = root.joinpath(*parts), parts[depth:]
-        split = _SPLIT_WORDS.get(below[0].lower()) if has_splits else "train"
-        if not split or len(below) < 2 + has_splits:
-            layout = "train/, val/ or test/, then " * has_splits
-            raise OfframpError(
-                f"{file} has no class. Keep every image in {layout}a folder named for its class."
-            )
-        listed.append((file, split, unicodedata.normalize("NFC", below[has_splits].strip())))
-    return listed
 
 
 def _shape(files: list[Path], size: tuple[int, int] | None) -> tuple[int, int, int]:

@@ -65,6 +65,39 @@ def test_named_splits_are_kept(folders, expected, tmp_path):
     assert np.array_equal(data.train.images[0], Image.open(tmp_path / "photos" / folders[0] / "cat/0000.png"))
 
 
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.encode(),
+        lambda text: (
+            "My photos\n\n" + text.replace(",", ";").replace("/", "\\").replace("\n", "\r\n;;\r\n")
+        ).encode("utf-8-sig"),
+        lambda text: (
+            text.replace("path,label,split", "Filename, Class, Split")
+            .replace(",7,", ",7.0,")
+            .replace(",train", ",Train")
+            .encode()
+        ),
+    ],
+    ids=["clean", "from a spreadsheet", "other words"],
+)
+def test_a_csv_lists_the_same_data_as_folders(saved, tmp_path):
+    for seed, split in enumerate(["train", "test"]):
+        fill(tmp_path / "photos" / split, ["7", "été"], seed)
+    files = sorted(path.relative_to(tmp_path) for path in tmp_path.rglob("*.png"))
+    (tmp_path / "list.csv").write_bytes(
+        saved("path,label,split\n" + "".join(f"{f},{f.parts[2]},{f.parts[1]}\n" for f in files))
+    )
+    prepared(tmp_path)
+    prepare(tmp_path, "set", Source(path=tmp_path / "list.csv"), 0)
+    assert all(
+        file.read_bytes() == (tmp_path / file.name).read_bytes() for file in (tmp_path / "out").iterdir()
+    )
+    (tmp_path / files[0]).unlink()
+    with pytest.raises(OfframpError, match=r"line \d+ names .*0000.png, which is not a file"):
+        prepare(tmp_path, "set", Source(path=tmp_path / "list.csv"), 0)
+
+
 def test_held_out_images_are_never_trained_on(tmp_path):
     fill(tmp_path / "photos", ["cat", "dog"])
     fill(tmp_path / "new", ["cat", "dog"], seed=1, each=6)
