@@ -1,6 +1,7 @@
 import os
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ import pytest
 from offramp.cascade.scores import Scores, read_scores, write_scores
 from offramp.config.device import Device
 from offramp.devices.profile import profile
+from offramp.graphs import quantising
+from offramp.graphs.levels import make_levels
 from offramp.graphs.litert import find_python
 from offramp.stored import read_json
 from support.projects import QUICK_TIMING
@@ -57,6 +60,15 @@ def test_a_pair_that_cannot_run_is_listed_with_its_reason(code, reason, net, pyt
     (python.folder / "cv2.py").write_text(f"import os\n__version__ = '0'\ndef setNumThreads(_): {code}\n")
     record = profiled(net, tmp_path, "opencv", python=python.path)
     assert reason in record["skipped"]["net"]
+    assert record["costs"] == {}
+
+
+def test_a_model_that_int8_spoils_is_listed_and_never_measured(net, tmp_path, monkeypatch):
+    monkeypatch.setattr(quantising, "WORST_ERROR", 1e-6)
+    make_levels(tmp_path, net.data, net.model, "net", "int8", [])
+    spoilt = SimpleNamespace(data=net.data, levels={"int8": tmp_path}, scores=net.scores)
+    record = profiled(spoilt, tmp_path, "onnxruntime", "int8")
+    assert "differ from the float model's" in record["skipped"]["net"]
     assert record["costs"] == {}
 
 

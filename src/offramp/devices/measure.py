@@ -15,8 +15,8 @@ from offramp.config.device import Device
 from offramp.data.prepared import open_prepared
 from offramp.devices import images
 from offramp.devices.bench import Bench, Subject, Unsupported, open_bench
+from offramp.errors import NotConvertible
 from offramp.graphs.bundle import Target, write_bundle
-from offramp.graphs.litert import NotConvertible
 from offramp.graphs.stages import Library
 from offramp.stored import read_json, write_json
 

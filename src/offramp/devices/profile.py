@@ -17,8 +17,8 @@ from offramp.data.prepared import Prepared, open_prepared
 from offramp.devices import images
 from offramp.devices.bench import Bench, Subject, Trial, Unsupported, open_bench
 from offramp.devices.figures import Figures
+from offramp.errors import NotConvertible
 from offramp.graphs.bundle import Target, write_bundle
-from offramp.graphs.litert import NotConvertible
 from offramp.graphs.stages import Library
 from offramp.stored import write_json
 

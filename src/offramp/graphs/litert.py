@@ -11,7 +11,7 @@ from pathlib import Path
 import pooch
 from filelock import FileLock
 
-from offramp.errors import OfframpError
+from offramp.errors import NotConvertible, OfframpError
 from offramp.home import HOME
 
 # Inputs keep their shapes, so that stages hand each other the same tensors under every runtime.
@@ -23,10 +23,6 @@ for file in sys.argv[2:]:
                     not_use_onnxsim=True, verbosity="error")
 """
 log = logging.getLogger(__name__)
-
-
-class NotConvertible(Exception):
-    """LiteRT cannot run these stages."""
 
 
 def find_python() -> str | None:

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from onnx import ModelProto
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
-from offramp.errors import OfframpError
 from offramp.graphs.edit import PIXELS, needed_nodes, node_macs, tensor_shapes
 from offramp.graphs.inference import Runner, relative_error
 
@@ -67,7 +66,10 @@ def _variants(model: ModelProto) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def quantised(model: ModelProto, images: NDArray[np.uint8], what: str) -> tuple[ModelProto, dict[str, Any]]:
-    """Calibrate on half of `images`, and judge on the rest. Also return the variant and its error."""
+    """Calibrate on half of `images`, and judge on the rest. Also return the variant and its error.
+
+    A model that does not survive is marked `refused`, and is then never measured or deployed.
+    """
     calibration, judged = images[::2], images[1::2]
     expected = Runner(model)(judged)
     tried = []
@@ -93,9 +95,10 @@ def quantised(model: ModelProto, images: NDArray[np.uint8], what: str) -> tuple[
     # A slower variant must earn its place with a clearly smaller error.
     least = min(error for error, _, _ in tried)
     error, name, best = next(entry for entry in tried if entry[0] <= max(1.3 * least, GOOD_ERROR))
+    about = {"variant": name, "error": error}
     if error > WORST_ERROR:
-        raise OfframpError(
-            f"{what} differs from its float source by {error:.0%} in the best INT8 variant ({name}). "
-            "It does not survive static quantisation: set precisions: [fp32]."
+        about["refused"] = (
+            f"its logits differ from the float model's by {error:.0%} in the best INT8 variant ({name})"
         )
-    return best, {"variant": name, "error": error}
+        log.warning("%s is left out in INT8: %s.", what, about["refused"])
+    return best, about

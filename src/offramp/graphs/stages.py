@@ -37,6 +37,12 @@ class Library:
         files = {
             key: folder / file for folder, record in about.items() for key, file in record["trunks"].items()
         }
+        self.refused: dict[str, str] = {
+            trunk: result["refused"]
+            for record in about.values()
+            for trunk, result in record["quantisation"].items()
+            if "refused" in result
+        }
         self.trunk = cache(lambda key: onnx.load(files[key]))
 
 
