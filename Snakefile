@@ -1,3 +1,4 @@
+import os
 import re
 import sys
 import time
@@ -12,9 +13,10 @@ from offramp.workflow.boards import board_resource, runtime_packages
 from offramp.workflow.spec import command, job_spec, part
 
 HOME = Path(str(workflow.current_basedir))
-PYTHON, SCRIPTS = sys.executable, str(HOME / "scripts")
+os.environ.update(OFFRAMP_PYTHON=sys.executable, OFFRAMP_SCRIPTS=str(HOME / "scripts"))
 settings = session.settings_for(config, workflow.overwrite_configfiles or [], HOME)
 state.clear_dead_locks()
+state.rebuild_missing_products()
 if HOME == Path(workflow.basedir):
     state.keep_metadata_with_results()
 

@@ -49,6 +49,23 @@ def test_a_busy_meter_is_an_error(remote, bench_on):
             pass
 
 
+def test_two_runs_take_turns_on_a_meter(remote, bench_on, caplog):
+    readings = []
+
+    def read(meter):
+        with bench_on(remote | {"meter": fast_settings(meter)}) as bench:
+            readings.append(bench.board.recording.samples[-1][1])
+
+    with simulated_meter() as meter:
+        second = threading.Thread(target=read, args=[meter])
+        with bench_on(remote | {"meter": fast_settings(meter)}):
+            second.start()
+            wait_until(lambda: "Waiting for the meter" in caplog.text)
+            assert readings == []
+        second.join()
+    assert readings == [4]
+
+
 def test_the_serial_port_is_only_read(remote, bench_on, subject, monkeypatch, tmp_path):
     def forbidden(*_):
         raise AssertionError("this would reset the meter")

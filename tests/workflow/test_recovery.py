@@ -34,28 +34,30 @@ def started(workspace):
 
 
 def test_ten_kills_at_random_moments_change_no_weight_or_score(workspace, tmp_path):
-    workspace.set("models.net.epochs", 25)
+    workspace.set("models.net.epochs", 15)
     workspace.set("models.net.scouts", {"sizes": [0.3], "steps": 60})
     workspace.set("precisions", ["fp32", "int8"])
     shutil.rmtree(workspace.folder / "results")
-    killed, began = workspace.copy(tmp_path / "killed"), time.monotonic()
+    killed = workspace.copy(tmp_path / "killed")
     workspace.run()
-    duration, rng, resumed = time.monotonic() - began, random.Random(0), False
-    ways = [(os.kill, signal.SIGKILL), (os.killpg, signal.SIGKILL), (os.killpg, signal.SIGINT)]
+    rng, ways = (
+        random.Random(0),
+        [(os.kill, signal.SIGKILL), (os.killpg, signal.SIGKILL), (os.killpg, signal.SIGINT)],
+    )
     for turn in range(10):
         with started(killed) as run:
-            if turn == 2:
+            # Each run gets further than the last, so that the kills fall all over the workflow.
+            wait_until(lambda done=2 * turn: len(killed.jobs()) >= done, 300)
+            if turn == 0:
                 wait_until(
-                    lambda: any(killed.folder.glob("results/models/net/.trained.work/*/checkpoint.npz")), 120
+                    lambda: any(killed.folder.glob("results/models/net/.trained.work/*/checkpoint.npz")), 300
                 )
-                resumed = True
             else:
-                time.sleep(rng.uniform(0.03, 0.15) * duration)
+                time.sleep(rng.uniform(1, 5))
             assert run.poll() is None
             send, how = ways[turn % 3]
             send(run.pid, how)
     killed.run()
-    assert resumed
     assert "resuming after epoch" in (killed.folder / "results/logs/train/net.log").read_text()
     assert len(products(workspace)) == 16
     assert products(killed) == products(workspace)
@@ -73,17 +75,15 @@ def test_a_live_runs_lock_is_left_alone(workspace):
             os.killpg(live.pid, signal.SIGKILL)
 
 
-def test_a_full_disk_is_named_and_the_next_run_finishes(workspace):
+def test_a_full_disk_is_named_and_the_next_run_finishes(workspace, monkeypatch):
     workspace.edit(
         "graphs/scoring.py",
         "import os\nif os.environ.get('FULL'):\n    write_json = lambda *_: "
         "Path('/dev/full').write_text('x')",
     )
-    os.environ["FULL"] = "1"
-    try:
+    with monkeypatch.context() as full:
+        full.setenv("FULL", "1")
         assert workspace.run(check=False) == set()
-    finally:
-        del os.environ["FULL"]
     assert "The disk is full" in workspace.done.stderr
     assert "Traceback" not in workspace.done.stderr
     assert {"models/net/scores/fp32", "report"} <= workspace.run()

@@ -114,6 +114,10 @@ CHANGES = {
     "head settings": (lambda w: w.set("models.net.heads.hidden", 32), HEADS),
     "code in report": (lambda w: w.edit("report/merit.py", "CHANGED = 1"), {"report"}),
     "code in models": (lambda w: w.edit("models/loop.py", "CHANGED = 1"), TRAINING),
+    "a product deleted": (
+        lambda w: shutil.rmtree(w.folder / "results/models/given/plans/local/0.5"),
+        searches("models/given") | {"report"},
+    ),
     "the loss of .snakemake": (forget, set()),
     "the same, and a setting": (
         lambda w: (forget(w), w.set("max_accuracy_drop", 0.1)),

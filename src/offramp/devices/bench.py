@@ -6,7 +6,7 @@ import logging
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -18,7 +18,7 @@ from tqdm import tqdm
 
 from offramp.agent.timing import WARM_UP_SHARE
 from offramp.config.device import Device
-from offramp.devices.board import Board, connected, named_faults
+from offramp.devices.board import Board, named_faults
 from offramp.devices.figures import Figures, figures_of
 from offramp.devices.link import LinkLost
 from offramp.devices.locks import meter_lock
@@ -180,11 +180,12 @@ def open_bench(name: str, device: Device, scratch: Path, out: Path) -> Iterator[
     """Hold a device and its meter. The meter's raw log ends up in `out`."""
     raw_log = scratch / "meter.log"
     with named_faults(name), ExitStack() as stack:
-        board = stack.enter_context(
-            connected(name, device, stack.enter_context(raw_log.open("a", buffering=1)))
-        )
-        board.claim()
+        # The meter comes first. A dropped link frees the board, and the other order could then deadlock.
         stack.enter_context(meter_lock(device.meter))
+        board = stack.enter_context(
+            closing(Board(name, device, stack.enter_context(raw_log.open("a", buffering=1))))
+        )
+        board.retrying(lambda: None)
         board.start_meter(stack)
         yield Bench(board, scratch / "windows.jsonl")
     if device.meter:

@@ -41,9 +41,15 @@ class Board:
         """When the last window started and stopped, by the host's clock. The board's is never used."""
         self._digest = cache(file_digest)
         self.link: Link
+        self._open = False
+
+    def close(self) -> None:
+        if self._open:
+            self.link.close()
+        self._open = False
 
     def connect(self) -> None:
-        self.link = Link(self.device, self._on_event)
+        self.link, self._open = Link(self.device, self._on_event), True
         self.about: dict[str, Any] = self.link.call("hello", affinity=self.device.affinity)
 
     def claim(self) -> None:
@@ -70,21 +76,20 @@ class Board:
             self.recording.add(arrival, message["sensor"].encode())
 
     def retrying(self, step: Callable[[], T]) -> T:
-        """Run a step, and after a lost link run it again on a new agent."""
-        pauses, connected = iter(RETRY_PAUSES_S), True
+        """Run a step with the board held, and after a lost link run it again on a new agent."""
+        pauses = iter(RETRY_PAUSES_S)
         while True:
             try:
-                if not connected:
+                if not self._open:
                     self.connect()
                     self.claim()
                 return step()
             except LinkLost as lost:
-                self.link.close()
+                self.close()
                 if (pause := next(pauses, None)) is None:
                     raise
                 log.warning("%s: %s Trying again in %d s.", self.name, lost, pause)
                 time.sleep(pause)
-                connected = False
 
     def runtime_version(self, runtime: str) -> str:
         found = self.retrying(lambda: self.link.call("runtime", name=runtime))
@@ -128,14 +133,3 @@ def named_faults(name: str) -> Iterator[None]:
         raise OfframpError(f"devices.{name}.meter: {fault}.") from fault
     except OfframpError as error:
         raise OfframpError(f"devices.{name}: {error}") from error
-
-
-@contextmanager
-def connected(name: str, device: Device, meter_log: TextIO) -> Iterator[Board]:
-    board = Board(name, device, meter_log)
-    try:
-        board.connect()
-        yield board
-    finally:
-        if hasattr(board, "link"):
-            board.link.close()

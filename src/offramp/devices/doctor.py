@@ -2,13 +2,13 @@
 
 import io
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from filelock import Timeout
 
 from offramp.config.device import Device
-from offramp.devices.board import Board, connected
+from offramp.devices.board import Board
 from offramp.devices.locks import meter_lock
 from offramp.devices.protocols import MeterFault
 from offramp.errors import OfframpError
@@ -35,7 +35,8 @@ def examine(name: str, device: Device) -> Iterator[Finding]:
             return Finding(name, check, False, str(fault).rstrip(".") + ".")
 
     try:
-        with connected(name, device, io.StringIO()) as board:
+        with closing(Board(name, device, io.StringIO())) as board:
+            board.connect()
             facts = board.about["facts"]
             yield Finding(
                 name, "connection", True, f"{facts['board']}, {facts['bits']}-bit, Python {facts['python']}"
@@ -59,7 +60,7 @@ def _meter(board: Board) -> str:
     if not board.recording:
         return "none, so power will be estimated"
     try:
-        with meter_lock(board.device.meter, timeout_s=0), ExitStack() as stack:
+        with meter_lock(board.device.meter, wait=False), ExitStack() as stack:
             board.start_sensor()
             board.start_meter(stack)
     except Timeout:

@@ -1,20 +1,32 @@
 """One reader at a time for a meter on the host, which two boards may share."""
 
 import hashlib
+import logging
 import os
 import tempfile
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from offramp.config.meter import Meter
 
 
-def meter_lock(meter: Meter | None, timeout_s: float = -1) -> AbstractContextManager[Any]:
+@contextmanager
+def meter_lock(meter: Meter | None, wait: bool = True) -> Iterator[None]:
     if not meter or not (meter.port or meter.host or meter.command):
-        return nullcontext()
+        yield
+        return
     identity = repr((meter.port and Path(meter.port).resolve(), meter.host, meter.tcp_port, meter.command))
     name = f"offramp-meter-{os.getuid()}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}.lock"
-    return FileLock(Path(tempfile.gettempdir(), name), timeout_s)
+    lock = FileLock(Path(tempfile.gettempdir(), name))
+    try:
+        held = lock.acquire(timeout=0)
+    except Timeout:
+        if not wait:
+            raise
+        logging.getLogger(__name__).warning("Waiting for the meter: another job is reading it.")
+        held = lock.acquire()
+    with held:
+        yield

@@ -35,10 +35,8 @@ def part(section: BaseModel, base: type[BaseModel]) -> dict[str, Any]:
 
 
 def command(script: str, *inputs: str) -> str:
-    """Return a rule's shell line. Paths stay in the Snakefile's globals, so a move reruns nothing."""
+    """Return a rule's shell line. Its paths come from the environment, so a move reruns nothing."""
     named = "".join(f" --{name} {{input.{name}:q}}" for name in inputs)
     quiet = "TF_CPP_MIN_LOG_LEVEL=3 TF_NUM_INTRAOP_THREADS={threads} TF_NUM_INTEROP_THREADS=1"
-    return (
-        f"{quiet} exec {{PYTHON:q}} {{SCRIPTS:q}}/{script}.py {{params.spec:q}} {{log:q}} "
-        f"{{output[0]:q}}{named}"
-    )
+    program = f'"$OFFRAMP_PYTHON" "$OFFRAMP_SCRIPTS/{script}.py"'
+    return f"{quiet} exec {program} {{params.spec:q}} {{log:q}} {{output[0]:q}}{named}"

@@ -5,9 +5,28 @@ import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
+
+from snakemake.dag import DAG
 
 RUN_LOCK = Path(".snakemake/offramp/run.lock")
 METADATA = Path(".snakemake/metadata")
+
+
+@cache
+def rebuild_missing_products() -> None:
+    """Snakemake passes over a missing product if those after it exist, as they do when its rebuild failed.
+
+    They would then stay stale for good. It has no setting for this, so such jobs are made targets.
+    """
+    decide = DAG.update_needrun
+
+    async def with_missing_as_targets(dag: DAG, *arguments: Any, **options: Any) -> None:
+        ours = (job for job in dag.jobs if job.output and job.output[0].endswith("/job.json"))
+        dag.targetjobs.update(job for job in ours if not Path(job.output[0]).exists())
+        await decide(dag, *arguments, **options)
+
+    DAG.update_needrun = with_missing_as_targets
 
 
 def keep_metadata_with_results() -> None:
