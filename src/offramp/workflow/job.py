@@ -56,7 +56,7 @@ def run(function: Callable[..., None], beside: Sequence[str] = ()) -> None:
     spec["inputs"] = {str(path.parent): file_digest(path) for records in inputs.values() for path in records}
 
     _start_logging(log)
-    threading.Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
+    threading.Thread(target=_end_with_parent, args=[int(os.environ["OFFRAMP_PARENT"])], daemon=True).start()
     try:
         _build(function, arguments, spec, record.parent)
         for name in beside:
@@ -121,7 +121,10 @@ def _fail(message: str) -> None:
 
 
 def _end_with_parent(parent: int) -> None:
-    """Snakemake cannot stop its jobs when it is killed outright."""
+    """Snakemake cannot stop its jobs when it is killed outright.
+
+    The shell names the parent, which may be gone by the time that TensorFlow has been imported.
+    """
     while os.getppid() == parent:
         time.sleep(0.2)
     os._exit(1)

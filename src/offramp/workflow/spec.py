@@ -39,4 +39,4 @@ def command(script: str, *inputs: str) -> str:
     named = "".join(f" --{name} {{input.{name}:q}}" for name in inputs)
     quiet = "TF_CPP_MIN_LOG_LEVEL=3 TF_NUM_INTRAOP_THREADS={threads} TF_NUM_INTEROP_THREADS=1"
     program = f'"$OFFRAMP_PYTHON" "$OFFRAMP_SCRIPTS/{script}.py"'
-    return f"{quiet} exec {program} {{params.spec:q}} {{log:q}} {{output[0]:q}}{named}"
+    return f"{quiet} OFFRAMP_PARENT=$PPID exec {program} {{params.spec:q}} {{log:q}} {{output[0]:q}}{named}"
