@@ -22,6 +22,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from offramp.agent.run import Cascade, onnxruntime_session, read_manifest
 from offramp.agent.timing import Loop
 from offramp.config.search import Objective
+from offramp.home import HOME
 from offramp.search.problem import Problem
 from offramp.search.tune import tune
 from support import nets
@@ -133,24 +134,12 @@ def many_jobs(folder: Path) -> None:
     for output in outputs:
         (folder / output).parent.mkdir(parents=True, exist_ok=True)
         (folder / output).write_text(output)
-    subprocess.run(
-        [
-            sys.executable,
-            "-m",
-            "offramp",
-            "run",
-            "--touch",
-            "--forceall",
-            "--no-hooks",
-            "--cores",
-            "20000",
-            "--resources",
-            "host=99999999",
-        ],
-        cwd=folder,
-        check=True,
-        capture_output=True,
-    )
+    # Snakemake would sleep a tenth of a second for each job that it adopts.
+    adopt = "from snakemake.executors.touch import Executor as E; E.SLEEPING_TIME = 0;"
+    adopt += "import snakemake.cli as c; c.main()"
+    options = ["--configfile", "config.yaml", "--touch", "--forceall", "--no-hooks", "--cores", "100"]
+    command = [sys.executable, "-c", adopt, "--snakefile", str(HOME / "Snakefile"), *options]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
     print(
         f"Nothing to do, 20 models, 3 devices, 4 runtimes, 11 λ ({len(outputs):,} files): "
         f"{idle_run(folder):.1f} s"

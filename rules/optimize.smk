@@ -4,46 +4,24 @@ def models_in(w):
     return settings.models_of(w.get("dataset") or w.name)
 
 
-def precisions_in(w):
-    """The recommendation also needs its reference, in FP32."""
-    return sorted(settings.precisions) if w.get("scope") else PRECISIONS
+def gathered_for(w):
+    return [GATHERED.format(model=model, device=w.device) for model in models_in(w)]
 
 
-def each(outputs):
-    """Return an input function: `outputs` for every model, runtime and precision of a job."""
-    return lambda w: sorted(
-        set(
-            expand(
-                outputs,
-                model=models_in(w),
-                device=w.device,
-                runtime=DEVICES[w.device].runtimes,
-                precision=precisions_in(w),
-            )
-        )
-    )
-
-
-TABLES = {"costs": each(rules.profile.output), "scores": each(rules.score.output)}
-BUNDLE_PARTS = {
-    "data": lambda w: expand(rules.prepare.output, dataset=settings.models[models_in(w)[0]].dataset),
-    "levels": each(rules.make_levels.output),
-    **TABLES,
-}
 PLANS = "results/{scope}/{name}/plans/{device}/{lam}/job.json"
 OBJECTIVE = part(settings, Objective)
 
 
 def search_of(w):
     search = {"evaluations": settings.search.evaluations, "seed": settings.seed}
-    return {"name": w.name, "lam": float(w.lam), "objective": OBJECTIVE, **search}
+    return {"name": w.name, "lam": float(w.lam), "precisions": sorted(settings.precisions), "objective": OBJECTIVE, **search}
 
 
 if settings.search.evaluate == "table":
 
     rule tune:
         input:
-            **TABLES,
+            gathered=gathered_for,
         output:
             PLANS,
         log:
@@ -51,13 +29,13 @@ if settings.search.evaluate == "table":
         params:
             spec=lambda w: spec("tune", **search_of(w)),
         shell:
-            command("tune", *TABLES)
+            command("tune", "gathered")
 
 else:
 
     rule tune_on_device:
         input:
-            **BUNDLE_PARTS,
+            gathered=gathered_for,
         output:
             PLANS,
         log:
@@ -69,12 +47,12 @@ else:
         params:
             spec=lambda w: spec("tune_on_device", **search_of(w), **on_device(w)),
         shell:
-            command("tune_on_device", *BUNDLE_PARTS)
+            command("tune_on_device", "gathered")
 
 
 rule measure:
     input:
-        **BUNDLE_PARTS,
+        gathered=gathered_for,
         plans=PLANS,
     output:
         "results/{scope}/{name}/measured/{device}/{lam}/job.json",
@@ -87,12 +65,12 @@ rule measure:
     params:
         spec=lambda w: spec("measure", **on_device(w)),
     shell:
-        command("measure", "plans", *BUNDLE_PARTS)
+        command("measure", "plans", "gathered")
 
 
 rule recommend:
     input:
-        **TABLES,
+        gathered=gathered_for,
     output:
         "results/datasets/{dataset}/recommendation/{device}/job.json",
     log:
@@ -107,12 +85,12 @@ rule recommend:
             seed=settings.seed,
         ),
     shell:
-        command("recommend", *TABLES)
+        command("recommend", "gathered")
 
 
 rule deploy:
     input:
-        **BUNDLE_PARTS,
+        gathered=gathered_for,
         recommendation=rules.recommend.output,
     output:
         multiext("results/deploy/{dataset}/{device}/", *BUNDLE_FILES),
@@ -125,7 +103,7 @@ rule deploy:
     params:
         spec=lambda w: spec("deploy", dataset=w.dataset, **on_device(w)),
     shell:
-        command("deploy", "recommendation", *BUNDLE_PARTS)
+        command("deploy", "recommendation", "gathered")
 
 
 rule bundle:

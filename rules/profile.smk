@@ -7,6 +7,7 @@ for board in set(BOARDS.values()):
     workflow.register_resource(board, 1)
 HELD = {board: lambda w, board=board: int(BOARDS[w.device] == board) for board in BOARDS.values()}
 HELD["host"] = lambda w: 1 if DEVICES[w.device].ssh else HOST_SHARES
+GATHERED = "results/models/{model}/gathered/{device}/job.json"
 
 
 def cores_held(w):
@@ -42,3 +43,22 @@ rule profile:
         ),
     shell:
         command("profile_levels", "data", "levels", "scores")
+
+
+rule gather:
+    input:
+        data=data_of,
+        levels=expand(rules.make_levels.output, precision=PRECISIONS, allow_missing=True),
+        scores=expand(rules.score.output, precision=PRECISIONS, allow_missing=True),
+        costs=lambda w: expand(
+            rules.profile.output, runtime=DEVICES[w.device].runtimes, precision=PRECISIONS, **w
+        ),
+    output:
+        GATHERED,
+    log:
+        "results/logs/gather/{model}/{device}.log",
+    localrule: True
+    params:
+        spec=lambda w: spec("gather"),
+    shell:
+        command("gather", "data", "levels", "scores", "costs")

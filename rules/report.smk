@@ -8,15 +8,7 @@ SCOPES = [("models", name) for name in MODELS] + [
 rule report:
     input:
         deployed=expand(rules.deploy.output[0], dataset=settings.used_datasets, device=DEVICES),
-        data=expand(rules.prepare.output, dataset=settings.used_datasets),
-        costs=[
-            path
-            for name, device in DEVICES.items()
-            for path in expand(
-                rules.profile.output, model=MODELS, device=name, runtime=device.runtimes, precision=PRECISIONS
-            )
-        ],
-        scores=expand(rules.score.output, model=MODELS, precision=PRECISIONS),
+        gathered=expand(GATHERED, model=MODELS, device=DEVICES),
         measured=[
             path
             for scope, name in SCOPES
@@ -48,4 +40,4 @@ rule report:
             report=settings.report,
         ),
     shell:
-        command("report", "deployed", "data", "costs", "scores", "measured", "histories")
+        command("report", "deployed", "gathered", "measured", "histories")

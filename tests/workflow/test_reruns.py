@@ -21,7 +21,12 @@ def across(device="local"):
 
 
 def from_levels(model, precision="fp32"):
-    own = {f"levels/{precision}", f"scores/{precision}", f"costs/local/onnxruntime/{precision}"}
+    own = {
+        f"levels/{precision}",
+        f"scores/{precision}",
+        f"costs/local/onnxruntime/{precision}",
+        "gathered/local",
+    }
     return {f"models/{model}/{job}" for job in own} | searches(f"models/{model}") | across()
 
 
@@ -30,7 +35,8 @@ def imported(model):
 
 
 def on_device(device, runtime):
-    own = {f"models/{model}/costs/{device}/{runtime}/fp32" for model in ("net", "given")}
+    jobs = (f"costs/{device}/{runtime}/fp32", f"gathered/{device}")
+    own = {f"models/{model}/{job}" for model in ("net", "given") for job in jobs}
     return own | searches("models/net", device) | searches("models/given", device) | across(device)
 
 

@@ -25,6 +25,7 @@ def tune_on_device(
     scores: list[Path],
     name: str,
     lam: float,
+    precisions: list[str],
     objective: Objective,
     evaluations: int,
     seed: int,
@@ -45,7 +46,7 @@ def tune_on_device(
                 )
             return figures["above_idle_j" if objective.frame_rate else _FIGURES[objective.cost]]
 
-        for key, pair in pairs.items():
+        for key, pair in ((key, pair) for key, pair in pairs.items() if pair.precision in precisions):
             problem = Problem(pair.scores("val"), pair.table, objective)
             results.append((pair, tune(problem, lam, evaluations, seed, partial(real_cost, key))))
     write_plans(out, name, lam, results)

@@ -102,6 +102,7 @@ def tune_plans(
     scores: list[Path],
     name: str,
     lam: float,
+    precisions: list[str],
     objective: Objective,
     evaluations: int,
     seed: int,
@@ -109,5 +110,6 @@ def tune_plans(
     results = [
         (pair, tune(Problem(pair.scores("val"), pair.table, objective), lam, evaluations, seed))
         for pair in open_pairs(costs, scores).values()
+        if pair.precision in precisions
     ]
     write_plans(out, name, lam, results)

@@ -25,6 +25,7 @@ from pydantic import TypeAdapter
 from offramp.digests import file_digest
 from offramp.errors import ERROR_MARK, OfframpError
 from offramp.stored import write_json
+from offramp.workflow.gathering import gathered
 
 RECORD = "job.json"
 
@@ -40,7 +41,7 @@ def run(function: Callable[..., None], beside: Sequence[str] = ()) -> None:
     parser.add_argument("job_spec", type=json.loads)
     parser.add_argument("job_log", type=Path)
     parser.add_argument("job_record", type=Path)
-    for name in parameters:
+    for name in [*parameters, "gathered"]:
         parser.add_argument(f"--{name}", nargs="*", type=Path, default=argparse.SUPPRESS)
     inputs = vars(parser.parse_args())
     spec, log, record = (inputs.pop(f"job_{name}") for name in ("spec", "log", "record"))
@@ -48,11 +49,11 @@ def run(function: Callable[..., None], beside: Sequence[str] = ()) -> None:
     arguments = {
         k: TypeAdapter(parameters[k].annotation).validate_python(v) for k, v in spec["settings"].items()
     }
-    for name, records in inputs.items():
-        folders = [path.parent for path in records]
-        arguments[name] = (
-            folders if get_origin(parameters[name].annotation) is list else next(iter(folders), None)
-        )
+    folders = {name: [path.parent for path in records] for name, records in inputs.items()}
+    folders |= gathered(folders.get("gathered", []))
+    for name in folders.keys() & parameters.keys():
+        takes_many = get_origin(parameters[name].annotation) is list
+        arguments[name] = folders[name] if takes_many else next(iter(folders[name]), None)
     spec["inputs"] = {str(path.parent): file_digest(path) for records in inputs.values() for path in records}
 
     _start_logging(log)
