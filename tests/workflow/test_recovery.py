@@ -29,6 +29,8 @@ def started(workspace):
         cwd=workspace.folder,
         env=os.environ | workspace.env,
         start_new_session=True,
+        # A shell starts background jobs with Ctrl-C ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         **quiet,
     )
 
