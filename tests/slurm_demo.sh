@@ -38,6 +38,12 @@ NodeName=$node NodeAddr=127.0.0.1 CPUs=$cores RealMemory=64000
 PartitionName=all Nodes=ALL Default=YES MaxTime=INFINITE State=UP
 END
 
+# Snakemake's plugin clears SLURM_* from a job's environment.
+mkdir bin
+printf '#!/bin/sh\nSLURM_CONF=%q exec %q "$@"\n' "$SLURM_CONF" "$(command -v srun)" > bin/srun
+chmod +x bin/srun
+PATH=$work/bin:$PATH
+
 trap 'scancel --me || true; kill $(jobs -p); wait' EXIT
 mungekey --create --keyfile "$work/munge.key"
 munged --foreground --force --key-file "$work/munge.key" --socket "$work/munge.socket" \
