@@ -62,7 +62,7 @@ offramp run --profile slurm --cores "$cores" --slurm-status-command squeue \
 
 test -s results/report.html
 submitted=$(grep -c JobState=COMPLETED ../finished.txt)
-measured=$(find results -name job.json | grep -c -E '/(costs|measured|deploy)/')
+measured=$(find results -name job.json | grep -c -E '/(costs|gathered|measured|deploy)/')
 all=$(find results -name job.json | wc -l)
-echo "Slurm ran $submitted of $all jobs. The $measured that measure stayed on this host. Results: $work/project"
+echo "Slurm ran $submitted of $all jobs. The $measured that measure or gather stayed on this host. Results: $work/project"
 test $((submitted + measured)) -eq "$all"

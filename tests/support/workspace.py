@@ -1,5 +1,6 @@
 """A small project with its own copy of the code, for tests that change either one or kill the run."""
 
+import glob
 import shutil
 import subprocess
 import sys
@@ -88,10 +89,9 @@ class Workspace:
 
     def jobs(self):
         results = self.folder / "results"
-        return {
-            str(path.parent.relative_to(results)): path.stat().st_mtime_ns
-            for path in results.rglob("job.json")
-        }
+        # Unlike Path.rglob, this passes over hidden folders, which a live run adds and removes.
+        records = glob.glob("**/job.json", root_dir=results, recursive=True)  # noqa: PTH207
+        return {record.removesuffix("/job.json"): (results / record).stat().st_mtime_ns for record in records}
 
     def run(self, *arguments, check=True):
         """Run for real, and return the product folders that were written."""

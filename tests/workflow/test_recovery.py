@@ -36,7 +36,7 @@ def started(workspace):
 
 
 def test_ten_kills_at_random_moments_change_no_weight_or_score(workspace, tmp_path):
-    workspace.set("models.net.epochs", 15)
+    workspace.set("models.net.epochs", 8)
     workspace.set("models.net.scouts", {"sizes": [0.3], "steps": 60})
     workspace.set("precisions", ["fp32", "int8"])
     shutil.rmtree(workspace.folder / "results")

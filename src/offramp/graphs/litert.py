@@ -8,6 +8,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+import onnx
 import pooch
 from filelock import FileLock
 
@@ -56,6 +57,22 @@ def _converter() -> Path:
     return python
 
 
+def _without_identities(file: Path, folder: Path) -> Path:
+    """onnx2tf drops an output's `Identity` node, and leaves the tensor's other readers with nothing."""
+    model = onnx.load(file)
+    outputs = {info.name for info in model.graph.output}
+    copies = [node for node in model.graph.node if node.op_type == "Identity" and node.output[0] in outputs]
+    names = {node.input[0]: node.output[0] for node in copies}
+    for node in copies:
+        model.graph.node.remove(node)
+    for node in model.graph.node:
+        node.input[:], node.output[:] = (
+            [names.get(name, name) for name in side] for side in (node.input, node.output)
+        )
+    onnx.save(model, folder / file.name)
+    return folder / file.name
+
+
 def convert(files: list[Path], precision: str) -> list[Path]:
     """Write a `.tflite` file beside each ONNX file."""
     if precision != "fp32":
@@ -67,7 +84,7 @@ def convert(files: list[Path], precision: str) -> list[Path]:
             "-c",
             _CONVERT,
             folder,
-            *(shutil.copy(file, folder) for file in files),
+            *(_without_identities(file, Path(folder)) for file in files),
         ]
         done = subprocess.run(command, capture_output=True, text=True, cwd=folder)
         if done.returncode < 0:
