@@ -59,6 +59,9 @@ def test_a_plan_pays_for_heads_that_do_not_fire_but_not_for_those_left_out():
     assert table.per_exit(["scout", "b", "c"], "energy").tolist() == [3, 17, 23.5]
     assert table.per_exit(["scout", "c"], "edp").tolist() == [3, 23 * 11]
     assert table.per_exit(["scout", "c"], "edp", frame_rate=5).tolist() == [2, 12]
+    for staged, expected in {False: [1.5, 5.5, 11.5], True: [1.5, 6, 12]}.items():
+        gated = CostTable(levels, costs, gate_s=0.5, staged=staged)
+        assert gated.per_exit(["scout", "a", "c"], "latency").tolist() == expected
 
 
 @given(st.lists(st.floats(0.001, 1), min_size=2, max_size=12))

@@ -91,7 +91,14 @@ def _opencv(path: str, inputs: list[str], outputs: list[str], threads: int, prov
 def _openvino(path: str, inputs: list[str], outputs: list[str], threads: int, provider: str) -> Stage:
     openvino = import_runtime("openvino")
     # Left alone, it would pick bfloat16 or float16 on CPUs that have them.
-    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32", "NUM_STREAMS": 1}
+    settings: dict[str, Any] = {
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "f32",
+        "NUM_STREAMS": 1,
+    }
+    if inputs != ["pixels"]:
+        # Its generated kernels can crash on the few operators that mix in an earlier stage's logits.
+        settings["SNIPPETS_MODE"] = "DISABLE"
     request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
     sources = [(name, request.get_tensor(name).data) for name in inputs]
     results = [request.get_tensor(name) for name in outputs]

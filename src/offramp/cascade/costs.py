@@ -42,6 +42,8 @@ class CostTable:
     base_memory_mb: float = 0.0
     gate_s: float = 0.0
     """What a level pays to test its confidence and stop, over the same level with nothing behind it."""
+    staged: bool = False
+    """Going on to another trunk also pays the gate, unless one file for all stages saves a call in return."""
 
     def along(self, chain: Sequence[str]) -> ExitCosts:
         deepest: dict[str, LevelCost] = {}
@@ -51,6 +53,8 @@ class CostTable:
             trunk = self.levels[name].trunk
             if trunk in deepest:
                 detours.append((deepest[trunk].detour_s, deepest[trunk].power_w))
+            elif deepest and self.staged:
+                detours.append((self.gate_s, self.costs[name].power_w))
             deepest[trunk] = self.costs[name]
             spent = detours + [(cost.alone_s, cost.power_w) for cost in deepest.values()]
             spent += [(self.gate_s, deepest[trunk].power_w)] * (name != chain[-1])

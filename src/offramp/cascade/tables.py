@@ -51,4 +51,5 @@ def _table(records: list[dict[str, Any]]) -> CostTable:
         fmean(record["idle_w"] for record in records),
         max(record["base_memory_mb"] for record in records),
         fmean([seconds for record in records for seconds in record["gates_s"]] or [0]),
+        records[0]["runtime"] != "onnxruntime",
     )
