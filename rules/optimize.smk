@@ -14,7 +14,13 @@ OBJECTIVE = part(settings, Objective)
 
 def search_of(w):
     search = {"evaluations": settings.search.evaluations, "seed": settings.seed}
-    return {"name": w.name, "lam": float(w.lam), "precisions": sorted(settings.precisions), "objective": OBJECTIVE, **search}
+    return {
+        "name": w.name,
+        "lam": float(w.lam),
+        "precisions": sorted(settings.precisions),
+        "objective": OBJECTIVE,
+        **search,
+    }
 
 
 if settings.search.evaluate == "table":

@@ -12,9 +12,7 @@ rule report:
         measured=[
             path
             for scope, name in SCOPES
-            for path in expand(
-                rules.measure.output, scope=scope, name=name, device=DEVICES, lam=LAMBDAS
-            )
+            for path in expand(rules.measure.output, scope=scope, name=name, device=DEVICES, lam=LAMBDAS)
         ],
         histories=[
             *expand(rules.train.output, model=[name for name in MODELS if MODELS[name].architecture]),
