@@ -31,7 +31,7 @@ def page(project):
 
 def test_moving_the_weights_changes_the_winner_to_the_one_in_the_summary(project, page):
     # A plan that was measured twice is on the page once: as the recommendation, or else as its first row.
-    ordered = sorted(summary(project.folder)[::-1], key=lambda row: row["recommended"])
+    ordered = sorted(summary(project.folder), key=lambda row: row["recommended"], reverse=True)[::-1]
     distinct = {(r["runtime"], r["precision"], r["levels"], r["thresholds"]): r for r in ordered}
     rows, winners = list(distinct.values()), set()
     for a, t, p in [(1, 0, 0), (0, 1, 0), (0.9, 0.05, 0.05), (0.35, 0.05, 0.6)]:
