@@ -18,7 +18,7 @@ def f():
 @pytest.fixture
 def digest_of(tmp_path, monkeypatch):
     monkeypatch.setattr(code, "SOURCE_ROOT", tmp_path)
-    (tmp_path / "offramp").mkdir()
+    (tmp_path / "offramp/agent").mkdir(parents=True)
     (tmp_path / "script.py").write_text("from offramp.a import f")
 
     def digest(**sources):
@@ -26,6 +26,7 @@ def digest_of(tmp_path, monkeypatch):
             (tmp_path / f"offramp/{name}.py").write_text(text)
         code.code_of.cache_clear()
         code._parse.cache_clear()
+        code._source.cache_clear()
         return code.code_of(tmp_path / "script.py")
 
     return digest
@@ -38,6 +39,18 @@ def test_only_code_that_a_script_runs_changes_its_digest(digest_of):
     assert digest_of(unused="x = 2") == before
     assert digest_of(a=MODULE.replace("1", "2")) != before
     assert digest_of(b="x = 2") != before
+
+
+def test_a_job_depends_only_on_what_it_takes_from_run_py(digest_of):
+    def digest(source, importing="from offramp.agent.run import read"):
+        return digest_of(**{"a": importing, "agent/run": source})
+
+    source = "LIMIT = 1\ndef check(): return LIMIT\ndef read(): return check() + 2\ndef other(): return 3"
+    assert digest(source.replace("3", "4")) == digest(source)
+    assert digest(source.replace("2", "4")) != digest(source)
+    assert digest(source.replace("1", "4")) != digest(source)
+    whole = "from offramp.agent import run"
+    assert digest(source.replace("3", "4"), whole) != digest(source, whole)
 
 
 def test_new_bytes_under_an_old_date_are_seen_in_external_weights(net, tmp_path, monkeypatch):

@@ -120,6 +120,10 @@ CHANGES = {
     "head settings": (lambda w: w.set("models.net.heads.hidden", 32), HEADS),
     "code in report": (lambda w: w.edit("report/merit.py", "CHANGED = 1"), {"report"}),
     "code in models": (lambda w: w.edit("models/loop.py", "CHANGED = 1"), TRAINING),
+    "code in run.py": (
+        lambda w: w.edit("agent/run.py", "CHANGED = 1"),
+        on_device("local", "onnxruntime"),
+    ),
     "a product deleted": (
         lambda w: shutil.rmtree(w.folder / "results/models/given/plans/local/0.5"),
         searches("models/given") | {"report"},

@@ -10,22 +10,19 @@ from pathlib import Path
 
 SOURCE_ROOT = Path(__file__).parents[2]
 LIBRARIES = (
-    *(
-        "botorch",
-        "jinja2",
-        "keras",
-        "numpy",
-        "onnx",
-        "onnxruntime",
-        "onnxslim",
-    ),
+    *("botorch", "jinja2", "keras", "numpy", "onnx", "onnxruntime", "onnxslim"),
     *("scipy", "tensorflow", "tf2onnx", "torch"),
 )
 """Those whose version can change a result."""
 
 
+RUN_PY = "offramp.agent.run"
+"""Bundles need it to be one file, so it has several jobs. Others depend only on what they take from it."""
+
+
 @dataclass(frozen=True)
 class _Module:
+    tree: ast.Module
     digest: str
     imports: frozenset[str]
 
@@ -41,7 +38,8 @@ def _parse(path: Path) -> _Module:
             base = (
                 f"offramp.{path.parent.name}.{node.module or ''}".rstrip(".") if node.level else node.module
             )
-            imports.update([str(base), *(f"{base}.{alias.name}" for alias in node.names)])
+            imports.update(f"{base}.{alias.name}" for alias in node.names)
+            imports.update({str(base)} - {RUN_PY})
         elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
             node.body = [
                 s for s in node.body if not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant))
@@ -52,7 +50,33 @@ def _parse(path: Path) -> _Module:
     if path.parent.name == "agent":
         # Its runtimes are the device's own, and each matters only to the jobs that measure it.
         imports = {name for name in imports if name.startswith("offramp.")}
-    return _Module(digest.hexdigest(), frozenset(imports))
+    return _Module(tree, digest.hexdigest(), frozenset(imports))
+
+
+def _definition(path: Path, name: str) -> _Module:
+    """Return one top-level name of run.py, which "imports" the others that it uses."""
+
+    def names(tree: ast.AST, context: type[ast.expr_context]) -> set[str]:
+        return {n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and isinstance(n.ctx, context)}
+
+    body = [
+        statement
+        for statement in _parse(path).tree.body
+        if getattr(statement, "name", None) == name
+        or (isinstance(statement, ast.Assign | ast.AnnAssign) and name in names(statement, ast.Store))
+    ]
+    tree = ast.Module(body, [])
+    used = frozenset(f"{RUN_PY}.{other}" for other in names(tree, ast.Load))
+    return _Module(tree, hashlib.sha256(ast.dump(tree).encode()).hexdigest(), used)
+
+
+@cache
+def _source(name: str) -> _Module | None:
+    module, _, last = name.rpartition(".")
+    path = SOURCE_ROOT.joinpath(*(RUN_PY if module == RUN_PY else name).split(".")).with_suffix(".py")
+    if name.startswith("offramp.workflow") or not path.is_file():
+        return None
+    return _definition(path, last) if module == RUN_PY else _parse(path)
 
 
 @cache
@@ -70,12 +94,11 @@ def code_of(script: Path) -> tuple[str, dict[str, str]]:
     modules, waiting, outside = {"": _parse(script)}, list(_parse(script).imports), set()
     while waiting:
         name = waiting.pop()
-        path = SOURCE_ROOT.joinpath(*name.split(".")).with_suffix(".py")
         if not name.startswith("offramp."):
             outside.add(name.partition(".")[0])
-        elif name not in modules and not name.startswith("offramp.workflow") and path.is_file():
-            modules[name] = _parse(path)
-            waiting += modules[name].imports
+        elif name not in modules and (module := _source(name)):
+            modules[name] = module
+            waiting += module.imports
     digest = hashlib.sha256("".join(modules[name].digest for name in sorted(modules)).encode())
     versions = {k: v for name in outside.intersection(LIBRARIES) for k, v in installed_versions(name).items()}
     return digest.hexdigest(), versions
