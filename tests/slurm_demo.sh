@@ -33,10 +33,13 @@ SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
 SlurmdParameters=config_overrides
 JobCompType=jobcomp/filetxt
 JobCompLoc=$work/finished.txt
-MinJobAge=600
-NodeName=$node NodeAddr=127.0.0.1 CPUs=$cores RealMemory=64000
+GresTypes=gpu
+MinJobAge=7200
+NodeName=$node NodeAddr=127.0.0.1 CPUs=$cores RealMemory=64000 Gres=gpu:1
 PartitionName=all Nodes=ALL Default=YES MaxTime=INFINITE State=UP
 END
+# Slurm takes any device file for a GPU. The jobs that get it still train on the CPU.
+echo "Name=gpu File=/dev/zero" > gres.conf
 
 # Snakemake's plugin clears SLURM_* from a job's environment.
 mkdir bin
@@ -57,7 +60,7 @@ offramp init project
 cd project
 [ -z "$config" ] || cp "$config" config.yaml
 # Without slurmdbd there is no sacct. The profile's threads are cut down to this one node.
-offramp run --profile slurm --cores "$cores" --slurm-status-command squeue \
+OFFRAMP_GPU=1 offramp run --profile slurm --cores "$cores" --slurm-status-command squeue \
     --slurm-init-seconds-before-status-checks 2 --seconds-between-status-checks 2
 
 test -s results/report.html
@@ -65,4 +68,7 @@ submitted=$(grep -c JobState=COMPLETED ../finished.txt)
 measured=$(find results -name job.json | grep -c -E '/(costs|gathered|measured|deploy)/')
 all=$(find results -name job.json | wc -l)
 echo "Slurm ran $submitted of $all jobs. The $measured that measure or gather stayed on this host. Results: $work/project"
+with_gpu=$(scontrol --oneliner show jobs | grep -c 'TresPerJob=gres.gpu')
+echo "$with_gpu jobs asked for a GPU."
+test "$with_gpu" -eq "$(find results -name job.json | grep -c -E '/(trained|scouts)/')"
 test $((submitted + measured)) -eq "$all"

@@ -1,4 +1,5 @@
 # offramp run --profile slurm
+# With OFFRAMP_GPU=1, each job that trains a model or a scout asks for a GPU.
 # Copy this folder to set your partition and account, and pass its path instead.
 executor: slurm
 jobs: 50
@@ -25,8 +26,8 @@ set-resources:
   train:
     mem_mb: 8000 * 2 ** (attempt - 1)
     runtime: 240 * 2 ** (attempt - 1)
-    # gpu: 1
+    gpu: int('$OFFRAMP_GPU' == '1')
   train_scout:
     mem_mb: 6000 * 2 ** (attempt - 1)
     runtime: 120 * 2 ** (attempt - 1)
-    # gpu: 1
+    gpu: int('$OFFRAMP_GPU' == '1')
