@@ -7,7 +7,8 @@ rule prepare:
     params:
         spec=lambda w: spec(
             "prepare",
-            [settings.datasets[w.dataset].path, settings.datasets[w.dataset].held_out],
+            settings.datasets[w.dataset].outside_files,
+            ["opencv-python-headless"] if settings.datasets[w.dataset].has_image_files else [],
             name=w.dataset,
             source=part(settings.datasets[w.dataset], Source),
             seed=settings.seed,

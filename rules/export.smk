@@ -1,30 +1,46 @@
-def if_trained(w, outputs):
-    return outputs if settings.models[w.model].architecture else []
+def if_built(w):
+    return rules.train.output if settings.models[w.model].is_built else []
 
 
 def if_exits(w, outputs):
     return [] if settings.models[w.model].exits == "none" else outputs
 
 
-def file_of(w, is_keras):
-    model = settings.models[w.model]
-    return model.file if model.is_keras == is_keras else None
-
-
 def scouts_of(w):
-    return expand(rules.train_scout.output, model=w.model, size=settings.models[w.model].scout_sizes)
+    return expand(rules.train_scout.output, model=w.model, size=settings.models[w.model].chosen_scouts.sizes)
+
+
+def export_spec(w):
+    model = settings.models[w.model]
+    file = None if model.is_built else model.file
+    function = model.function_file and model.architecture
+    return spec("export_keras", [file, model.function_file], name=w.model, file=file, function=function)
+
+
+def import_spec(w):
+    model = settings.models[w.model]
+    file = None if model.is_tensorflow else model.file
+    return spec(
+        "import_model",
+        [file],
+        name=w.model,
+        file=file,
+        preprocess=None if model.is_built else model.preprocess,
+        new_classifier=model.new_classifier,
+        unseen=model.is_new or dataset_of(w).unseen_by_model,
+    )
 
 
 rule export_keras:
     input:
         data=data_of,
-        trained=lambda w: if_trained(w, rules.train.output),
+        trained=if_built,
     output:
         "results/models/{model}/exported/job.json",
     log:
         "results/logs/export_keras/{model}.log",
     params:
-        spec=lambda w: spec("export_keras", [file_of(w, True)], name=w.model, file=file_of(w, True)),
+        spec=export_spec,
     shell:
         command("export_keras", "data", "trained")
 
@@ -32,22 +48,16 @@ rule export_keras:
 rule import_model:
     input:
         data=data_of,
-        exported=lambda w: rules.export_keras.output if settings.models[w.model].is_keras else [],
+        exported=lambda w: rules.export_keras.output if settings.models[w.model].is_tensorflow else [],
+        trained=if_built,
     output:
         ONNX,
     log:
         "results/logs/import_model/{model}.log",
     params:
-        spec=lambda w: spec(
-            "import_model",
-            [file_of(w, False)],
-            name=w.model,
-            file=file_of(w, False),
-            preprocess=settings.models[w.model].file and settings.models[w.model].preprocess,
-            unseen=bool(settings.models[w.model].architecture) or dataset_of(w).unseen_by_model,
-        ),
+        spec=import_spec,
     shell:
-        command("import_model", "data", "exported")
+        command("import_model", "data", "exported", "trained")
 
 
 rule make_levels:
@@ -57,6 +67,7 @@ rule make_levels:
         features=lambda w: if_exits(w, rules.cache_features.output),
         heads=lambda w: if_exits(w, rules.train_heads.output),
         scouts=scouts_of,
+        shrunk=lambda w: rules.shrink.output if settings.models[w.model].chosen_scouts.resolutions else [],
     output:
         "results/models/{model}/levels/{precision}/job.json",
     log:
@@ -64,7 +75,7 @@ rule make_levels:
     params:
         spec=lambda w: spec("make_levels", name=w.model, precision=w.precision),
     shell:
-        command("make_levels", "data", "model", "features", "heads", "scouts")
+        command("make_levels", "data", "model", "features", "heads", "scouts", "shrunk")
 
 
 rule score:

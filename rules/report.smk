@@ -15,12 +15,12 @@ rule report:
             for path in expand(rules.measure.output, scope=scope, name=name, device=DEVICES, lam=LAMBDAS)
         ],
         histories=[
-            *expand(rules.train.output, model=[name for name in MODELS if MODELS[name].architecture]),
+            *expand(rules.train.output, model=[name for name in MODELS if MODELS[name].is_built]),
             *expand(rules.train_heads.output, model=[n for n in MODELS if MODELS[n].exits != "none"]),
             *(
                 path
                 for name, model in MODELS.items()
-                for path in expand(rules.train_scout.output, model=name, size=model.scout_sizes)
+                for path in expand(rules.train_scout.output, model=name, size=model.chosen_scouts.sizes)
             ),
         ],
     output:

@@ -12,7 +12,11 @@ rule train:
     params:
         spec=lambda w: spec(
             "train",
+            settings.models[w.model].outside_files.values(),
             name=w.model,
+            file=settings.models[w.model].file,
+            preprocess=settings.models[w.model].preprocess,
+            joint=settings.models[w.model].chosen_joint,
             training=part(settings.models[w.model], Training),
             augment=dataset_of(w).augment,
             seed=settings.seed,
@@ -29,6 +33,8 @@ rule cache_features:
         "results/models/{model}/features/job.json",
     log:
         "results/logs/cache_features/{model}.log",
+    # It takes every core, so it would otherwise wait for the longest scout.
+    priority: 2
     threads: MOST_THREADS
     params:
         spec=lambda w: spec(
@@ -72,11 +78,26 @@ rule cache_logits:
         "results/models/{model}/logits/job.json",
     log:
         "results/logs/cache_logits/{model}.log",
+    priority: 2
     threads: MOST_THREADS
     params:
-        spec=lambda w: spec("cache_logits"),
+        spec=lambda w: spec("cache_logits", name=w.model),
     shell:
         command("cache_logits", "data", "model")
+
+
+rule shrink:
+    input:
+        data=data_of,
+        model=ONNX,
+    output:
+        "results/models/{model}/shrunk/job.json",
+    log:
+        "results/logs/shrink/{model}.log",
+    params:
+        spec=lambda w: spec("shrink", name=w.model, resolutions=settings.models[w.model].scouts.resolutions),
+    shell:
+        command("shrink", "data", "model")
 
 
 rule train_scout:

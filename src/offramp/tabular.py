@@ -24,14 +24,23 @@ class Table:
     separator: str
 
 
+class MissingColumns(OfframpError):
+    """The file is some other table."""
+
+
+def read_text(path: Path, max_mib: int) -> str:
+    if path.stat().st_size > max_mib * 2**20:
+        raise OfframpError(f"it is over the limit of {max_mib} MiB.")
+    return str(
+        from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or ""
+    )
+
+
 def read_table(
     path: Path, columns: Sequence[str], max_mib: int, synonyms: Mapping[str, str] | None = None
 ) -> Table:
-    if path.stat().st_size > max_mib * 2**20:
-        raise OfframpError(f"it is over the limit of {max_mib} MiB.")
-    decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     try:
-        return _table(str(decoded or ""), columns, synonyms or {})
+        return _table(read_text(path, max_mib), columns, synonyms or {})
     except csv.Error as error:
         raise OfframpError(f"it is not CSV: {error}.") from error
 
@@ -67,6 +76,6 @@ def _table(text: str, columns: Sequence[str], synonyms: Mapping[str, str]) -> Ta
                 )
             return Table(lines, dict(zip(names, header, strict=True)), separator)
     missing = ", ".join(name for name in columns if name not in nearest)
-    raise OfframpError(
+    raise MissingColumns(
         f"no header line has {missing}. Save it as CSV, with the columns {', '.join(columns)}."
     )

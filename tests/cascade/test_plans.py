@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import logit
 from scipy.stats import entropy
 
 from offramp.agent.run import confidence
@@ -70,6 +71,16 @@ def test_confidence_rules_match_their_definitions(weights):
     first, second = sorted(p, reverse=True)[:2]
     found = [confidence(p, rule) for rule in ("max_probability", "margin", "entropy")]
     assert found == pytest.approx([first, first - second, 1 - entropy(p, base=len(p))], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("scores", "level"), [([0.9, 0.1, 0.6], 0), ([0.9, 0.8, 0.1], 1), ([0.6, 0.1, 0.1], 1)]
+)
+def test_cdl_answers_only_if_exactly_one_class_reaches_the_threshold(scores, level):
+    logits = {"head": np.float32([logit(scores)]), "net": np.float32([[0, 0, 0]])}
+    outcome = route(Plan((Step("head", 0.7), Step("net")), "one_class"), Scores(np.zeros(1, int), logits))
+    assert outcome.exits.tolist() == [level]
+    assert outcome.probabilities[0] == pytest.approx([1 / 3] * 3 if level else scores)
 
 
 @given(st.floats(0, 1), st.floats(0, 1), st.floats(0, 2))

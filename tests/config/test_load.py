@@ -29,6 +29,16 @@ SMALLEST = {"datasets": {"mnist": None}, "models": {"net": {"architecture": "c2f
         ("models: {net: {dataset: minst, architecture: c2f_a}}", "no data set minst. Did you mean mnist?"),
         ("models: {../net: {architecture: c2f_a}}", "a name becomes a folder"),
         ("models: {net: {}}", "give either architecture"),
+        ("models: {net: {architecture: mobilenetv22}}", "Did you mean MobileNetV2?"),
+        ("models: {net: {architecture: 'absent.py:build'}}", "models.net.architecture: there is no file"),
+        ("models: {net: {architecture: c2f_a, weights: imagenet}}", "weights has no effect with c2f_a"),
+        ("models: {net: {architecture: ResNet50, width: 0.5}}", "width has no effect"),
+        ("models: {net: {architecture: ResNet50, epochs: 0}}", "Give weights"),
+        ("models: {net: {architecture: c2f_a, preprocess: {mean: 1}}}", "preprocess.mean has no effect"),
+        ("models: {net: {architecture: c2f_a, joint: true, exits: none}}", "joint needs exits"),
+        ("models: {net: {file: a.onnx, epochs: 2}}", "epochs needs a Keras file"),
+        ("models: {net: {file: 'hf://owner/../../a.onnx'}}", "write hf://OWNER/REPOSITORY/FILE"),
+        ("{confidence: one_class, mixing: true}", "Remove mixing"),
         ("reference: nett", "reference: no model nett. Did you mean net?"),
         ("devices: {pi: {ssh: -oProxyCommand=x}}", "devices.pi.ssh"),
         ("devices: {pi: {meter: {kind: smartpower2}}}", "give either port (USB serial) or host (telnet)"),
@@ -82,7 +92,7 @@ def test_every_example_config_is_valid(path, tmp_path, monkeypatch):
         (tmp_path / file).parent.mkdir(exist_ok=True)
         (tmp_path / file).touch()
     for folder in (dataset["path"] for dataset in raw["datasets"].values() if dataset and "path" in dataset):
-        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder).mkdir(parents=True, exist_ok=True)
     assert set(load_settings(raw).models) == set(raw["models"])
 
 

@@ -1,6 +1,7 @@
 import gzip
 import hashlib
 import io
+import pickle
 import struct
 import tarfile
 import threading
@@ -11,7 +12,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import numpy as np
 import pytest
 
+from offramp.config.dataset import Source
 from offramp.data import public
+from offramp.data.sources import opened
 from offramp.errors import OfframpError
 
 RNG = np.random.default_rng(0)
@@ -47,15 +50,22 @@ def idx_set():
     return arrays, {public.IDX_FILES[key]: gzip.compress(data) for key, data in packed.items()}
 
 
-@pytest.mark.parametrize("name", ["mnist", "fashion_mnist"])
-def test_idx_files_are_downloaded_once(name, serve, tmp_path):
+def read(name, mirror, room):
+    with opened(Source(name=name, mirror=mirror), room) as found:
+        return found
+
+
+@pytest.mark.parametrize(("name", "first"), [("mnist", "0"), ("fashion_mnist", "T-shirt/top")])
+def test_idx_files_are_downloaded_once(name, first, serve, tmp_path):
     arrays, files = idx_set()
     mirror = serve(name, files)
-    public.read_public(name, mirror)
+    read(name, mirror, tmp_path)
     for file in files:
         (tmp_path / file).unlink()
-    cached = public.read_public(name, mirror)
-    assert all(np.array_equal(cached[key], array) for key, array in arrays.items())
+    cached = read(name, mirror, tmp_path)
+    assert np.array_equal([cached.image(row)[..., 0] for row in cached.splits["test"]], arrays["x_test"])
+    assert np.array_equal(cached.labels[cached.splits["train"]], arrays["y_train"])
+    assert cached.classes[0] == first
 
 
 def test_a_damaged_download_is_refused_and_not_kept(serve, tmp_path):
@@ -63,8 +73,38 @@ def test_a_damaged_download_is_refused_and_not_kept(serve, tmp_path):
     mirror = serve("mnist", files)
     (tmp_path / public.IDX_FILES["x_train"]).write_bytes(b"a captive portal's page")
     with pytest.raises(OfframpError, match="does not match"):
-        public.read_public("mnist", mirror)
+        read("mnist", mirror, tmp_path)
     assert not list((tmp_path / "cache").rglob("*.gz"))
+
+
+def test_a_folder_of_idx_files_may_be_unzipped_and_named_with_dots(tmp_path):
+    arrays, files = idx_set()
+    for name, data in files.items():
+        (tmp_path / name.removesuffix(".gz").replace("-idx", ".idx")).write_bytes(gzip.decompress(data))
+    with opened(Source(path=tmp_path), tmp_path) as found:
+        assert np.array_equal(found.image(1)[..., 0], arrays["x_train"][1])
+    (tmp_path / "t10k-images.idx3-ubyte").write_bytes(gzip.decompress(files[public.IDX_FILES["x_test"]])[:-1])
+    with pytest.raises(OfframpError, match="cut short"), opened(Source(path=tmp_path), tmp_path):
+        pass
+
+
+PLANES = [10] * 1024 + [20] * 1024 + [30] * 1023 + [99]
+
+
+def tarred(members):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
+        for member, data in members.items():
+            info = tarfile.TarInfo(f"cifar/{member}")
+            info.size = len(data)
+            archive.addfile(info, io.BytesIO(data))
+    return packed.getvalue()
+
+
+def assert_cifar(found):
+    assert [len(found.splits[split]) for split in ("train", "test")] == [3, 1]
+    assert found.image(3)[31, 30:].tolist() == [[10, 20, 30], [10, 20, 99]]
+    assert found.classes[found.labels[3]] == "dog"
 
 
 @pytest.mark.parametrize(
@@ -74,15 +114,24 @@ def test_a_damaged_download_is_refused_and_not_kept(serve, tmp_path):
         ("cifar100", [0, 1], ["train.bin", "test.bin", "fine_label_names.txt"]),
     ],
 )
-def test_cifar_records_become_rgb_images_with_fine_labels(name, labels, members, serve):
-    record = bytes(labels + [10] * 1024 + [20] * 1024 + [30] * 1023 + [99])
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
-        for member, data in zip(members, [record * 3, record, b"cat\ndog\n\n"], strict=True):
-            info = tarfile.TarInfo(f"cifar/{member}")
-            info.size = len(data)
-            archive.addfile(info, io.BytesIO(data))
-    arrays = public.read_public(name, serve(name, {f"cifar-{name[5:]}-binary.tar.gz": packed.getvalue()}))
-    assert arrays["x_train"].shape == (3, 32, 32, 3)
-    assert arrays["x_test"][0, 31, 30:].tolist() == [[10, 20, 30], [10, 20, 99]]
-    assert arrays["classes"][arrays["y_test"]].tolist() == ["dog"]
+def test_cifar_records_become_rgb_images_with_fine_labels(name, labels, members, serve, tmp_path):
+    record = bytes(labels + PLANES)
+    packed = tarred(dict(zip(members, [record * 3, record, b"cat\ndog\n\n"], strict=True)))
+    assert_cifar(read(name, serve(name, {f"cifar-{name[5:]}-binary.tar.gz": packed}), tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("prefix", "members"),
+    [("", ["data_batch_1", "test_batch", "batches.meta"]), ("fine_", ["train", "test", "meta"])],
+)
+def test_cifars_pickles_are_read_and_can_run_nothing(prefix, members, tmp_path):
+    contents = [{"data": np.uint8([PLANES] * n), f"{prefix}labels": [1] * n} for n in (3, 1)]
+    contents.append({f"{prefix}label_names": ["cat", "dog"]})
+    files = {name: pickle.dumps(content, 4) for name, content in zip(members, contents, strict=True)}
+    source = Source(path=tmp_path / "cifar-python.tar.gz")
+    source.path.write_bytes(tarred(files))
+    with opened(source, tmp_path) as found:
+        assert_cifar(found)
+    source.path.write_bytes(tarred(files | {members[0]: pickle.dumps(print)}))
+    with pytest.raises(OfframpError, match=r"it would run builtins\.print"), opened(source, tmp_path):
+        pass

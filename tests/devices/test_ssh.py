@@ -5,8 +5,10 @@ import signal
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from scipy.special import softmax
 
@@ -83,6 +85,20 @@ def test_throttling_is_retried_and_then_named(remote, bench_on, subject, python,
         bench_on(remote | {"timing": {"repeats": 3, "cool_down_s": 0}}) as bench,
     ):
         bench.measure([subject], "test")
+
+
+def test_windows_are_taken_again_while_the_board_is_slow_and_then_marked(remote, bench_on, subject, caplog):
+    with bench_on(remote) as bench:
+        bench.measure([subject], "test")
+        (history,) = Path(remote["workdir"]).glob("pace-*")
+        # A past that was a thousand times as quick makes every window look disturbed, until it is forgotten.
+        quick = 1e-3 * np.fromfile(history).min()
+        np.full(200, quick).tofile(history)
+        bench._patience = 10
+        bench.measure([replace(subject, name="again")], "test")
+        assert (np.fromfile(history) > quick).sum() == 10 + 2
+        assert bench.about["disturbed_windows"] >= 2
+    assert "slower than usual" in caplog.text
 
 
 def test_two_runs_take_turns_on_a_board(remote, bench_on, caplog):

@@ -16,7 +16,12 @@ from offramp.cascade.scores import read_scores
 from offramp.graphs.bundle import Target, write_bundle
 from offramp.graphs.stages import Library
 
-THRESHOLDS = {"max_probability": (0.95, 0.85), "margin": (0.9, 0.75), "entropy": (0.9, 0.75)}
+THRESHOLDS = {
+    "max_probability": (0.95, 0.85),
+    "margin": (0.9, 0.75),
+    "entropy": (0.9, 0.75),
+    "one_class": (0.99, 0.95),
+}
 
 
 def bundled(net, folder, precision="fp32", rule="max_probability"):

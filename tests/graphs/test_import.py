@@ -5,11 +5,12 @@ from onnx import helper
 from PIL import Image
 from scipy.special import softmax
 
+from offramp.cascade.exits import choose_cuts
 from offramp.config.dataset import Source
 from offramp.config.preprocess import Preprocess
 from offramp.data.prepare import prepare
 from offramp.errors import OfframpError
-from offramp.graphs.cuts import choose_cuts, find_cuts
+from offramp.graphs.cuts import find_cuts
 from offramp.graphs.folding import folded
 from offramp.graphs.importing import import_model
 from offramp.graphs.inference import Runner, require_same

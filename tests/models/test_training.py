@@ -1,20 +1,19 @@
-from typing import get_args
-
 import keras
 import numpy as np
 import onnx
 import pytest
 
+from offramp.cascade.exits import choose_cuts
 from offramp.config.dataset import Augmentation, Source
-from offramp.config.training import Architecture, Training
+from offramp.config.preprocess import Preprocess
+from offramp.config.training import BUILT_IN, Training
 from offramp.data.prepare import prepare
-from offramp.errors import OfframpError
-from offramp.graphs.cuts import choose_cuts, find_cuts
+from offramp.graphs.cuts import find_cuts
 from offramp.graphs.importing import import_model
-from offramp.graphs.inference import Runner
 from offramp.models import architectures, backend, recipes
 from offramp.models.export import export
 from offramp.models.loop import fit
+from offramp.models.origins import origin
 from offramp.models.train import train
 from support.nets import fashion
 
@@ -48,20 +47,19 @@ def test_the_c2f_nets_have_the_papers_convolutions(name, side, filters):
 )
 def test_the_selection_papers_nets_have_their_parameter_counts(name, millions):
     """SimpleNet's is its authors' figure. The others are the selection paper's."""
-    assert architectures.build(name, 1, (224, 224, 3), 1000).count_params() == pytest.approx(
-        millions * 1e6, rel=0.05
-    )
+    build, _ = origin(Training(architecture=name), None, Preprocess(), (224, 224, 3), 1000)
+    assert build().count_params() == pytest.approx(millions * 1e6, rel=0.05)
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", get_args(Architecture)[4:])
+@pytest.mark.parametrize("name", [*BUILT_IN[4:], "resnet50", "mobilenet"])
 def test_every_architecture_trains_exports_and_has_exits(name, tmp_path):
     training = Training(architecture=name, width=1 if name == "resnet50" else 0.25, epochs=1, batch_size=8)
     np.savez(tmp_path / "few.npz", **fashion(16, 16))
     prepare(tmp_path, "few", Source(path=tmp_path / "few.npz"), 0)
     train(tmp_path, tmp_path / "scratch", tmp_path, name, training, Augmentation(), 0)
     export(tmp_path, tmp_path, name, trained=tmp_path)
-    import_model(tmp_path, tmp_path, name, None, True, exported=tmp_path)
+    import_model(tmp_path, tmp_path, name, None, True, exported=tmp_path, trained=tmp_path)
     assert choose_cuts(find_cuts(onnx.load(tmp_path / "model.onnx")), "auto")
 
 
@@ -103,22 +101,3 @@ def test_training_learns_and_resumes_to_the_same_weights(tmp_path):
     resumed_history, resumed = trained(tmp_path / "cut", stop_after=1)
     assert resumed_history == history
     assert all(map(np.array_equal, resumed, weights))
-
-
-@pytest.mark.parametrize("file", ["net.keras", "net.h5"])
-def test_a_keras_file_exports_with_its_answers(net, tmp_path, file):
-    layers = [keras.layers.DepthwiseConv2D(3, 2), keras.layers.Flatten(), keras.layers.Dense(10, "softmax")]
-    model = keras.Sequential([keras.Input([28, 28, 1]), keras.layers.Rescaling(1 / 255), *layers])
-    model.save(tmp_path / file)
-    export(tmp_path, net.data, "net", file=tmp_path / file)
-    images = np.float32(net.prepared.test.images[:8])
-    assert Runner(onnx.load(tmp_path / "model.onnx"))(images)[0] == pytest.approx(
-        model(images).numpy(), abs=1e-5
-    )
-
-
-@pytest.mark.parametrize("file", ["net.keras", "net.h5"])
-def test_code_in_a_keras_file_is_never_run(net, tmp_path, file):
-    keras.Sequential([keras.Input([28, 28, 1]), keras.layers.Lambda(lambda x: 2 * x)]).save(tmp_path / file)
-    with pytest.raises(OfframpError, match="without running code"):
-        export(tmp_path, net.data, "net", file=tmp_path / file)

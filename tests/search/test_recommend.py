@@ -15,10 +15,10 @@ TABLE = separate_models({"scout": 0.001, "net": 0.01})
 POOL = scores_of({"scout": 4.5, "net": 6.5}, 100_000, seed=0, classes=4)
 
 
-def recommended(scores, seed=0, frame_rate=None, tables=None, **promise):
+def recommended(scores, seed=0, frame_rate=None, tables=None, groups=None, **promise):
     tables = tables or {("onnxruntime", "fp32"): (TABLE, scores)}
     objective = Objective(cost="latency", frame_rate=frame_rate)
-    return recommend(tables, scores, "net", ["fp32", "int8"], objective, Promise(**promise), seed)
+    return recommend(tables, scores, "net", ["fp32", "int8"], objective, Promise(**promise), seed, groups)
 
 
 def draws(pool, images):
@@ -68,6 +68,13 @@ def test_too_few_images_give_the_reference_and_the_best_unproven_plan(images):
     assert result.unproven.bound > 0.005
     assert result.unproven.cost < result.chosen.cost
     assert result.images_needed > images
+
+
+def test_copies_of_a_frame_prove_no_more_than_the_frame():
+    frames = np.repeat(np.arange(100), 50)
+    assert recommended(POOL.take(np.arange(5000))).status == "proven"
+    assert recommended(POOL.take(frames)).status == "proven"
+    assert recommended(POOL.take(frames), groups=frames).status == "reference"
 
 
 def test_plain_int8_is_a_candidate():

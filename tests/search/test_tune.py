@@ -3,10 +3,10 @@ from itertools import combinations
 import numpy as np
 import pytest
 from botorch.exceptions import ModelFittingError
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from offramp.agent.run import confidence
-from offramp.cascade.plan import Plan
+from offramp.cascade.plan import Plan, Step
 from offramp.cascade.routing import route
 from offramp.cascade.scores import Scores
 from offramp.config.search import Objective
@@ -83,6 +83,26 @@ def test_the_search_matches_brute_force(case, objective, lam):
     if case is THREE and len(tuned.best.plan.steps) > 1:
         assert len(tuned.trace) == 45
         assert min(tuned.trace) <= 1.02 * best
+
+
+@pytest.mark.parametrize("lam", [0.2, 0.8])
+@pytest.mark.parametrize("objective", [{"confidence": "one_class"}, {"thresholds": "one", "mixing": False}])
+def test_one_threshold_matches_trying_them_all(objective, lam):
+    problem = problem_of((*THREE[:2], 60), seed=1, cost="latency", **objective)
+    scores, rule, values = problem.scores, problem.objective.confidence, []
+    every = np.concatenate(
+        [f(z).ravel() for z in scores.logits.values() for f in (expit, lambda z: softmax(z, 1))]
+    )
+    for levels in (chain for size in (1, 2, 3) for chain in combinations(THREE[0], size)):
+        for bar in np.unique([0, *every[every > 0.2]]) + 1e-6 if len(levels) > 1 else [0]:
+            outcome = route(
+                Plan((*(Step(name, bar) for name in levels[:-1]), Step(levels[-1])), rule), scores
+            )
+            cost = problem.table.per_exit(levels, "latency")[outcome.exits].mean()
+            values.append(problem.trade_off(lam)(outcome.wrong.mean(), cost))
+    tuned = tune(problem, lam, 6, seed=0)
+    assert len(set(tuned.best.plan.thresholds)) <= 1
+    assert tuned.value == pytest.approx(min(values))
 
 
 def test_a_head_that_cannot_pay_is_left_out():

@@ -44,6 +44,12 @@ def confidence(probabilities: Any, rule: str) -> Any:
     return 1 + spread / np.float32(np.log(probabilities.shape[-1]))
 
 
+def is_sure(scores: Any, rule: str, threshold: float) -> bool:
+    if rule == "one_class":
+        return np.count_nonzero(scores >= threshold) == 1
+    return confidence(scores, rule) >= threshold
+
+
 def import_runtime(runtime: str) -> Any:
     if runtime == "openvino":
         # OpenVINO reports usage when it can import this module, and uses a stub when it cannot.
@@ -191,7 +197,7 @@ class Cascade:
         for level, (run, stage) in enumerate(self._stages):
             results = run(tensors)
             probabilities, threshold = results[0].reshape(-1), stage["threshold"]
-            if threshold is None or confidence(probabilities, self.manifest["rule"]) >= threshold:
+            if threshold is None or is_sure(probabilities, self.manifest["rule"], threshold):
                 return Answer(probabilities, level)
             tensors.update(zip(stage["outputs"], results))
         raise BundleError("the last stage has a threshold")

@@ -20,6 +20,7 @@ from typing import Any
 from . import board
 from .channel import Channel, received
 from .layers import layer_times
+from .pace import slowdown
 from .run import import_runtime
 from .sensors import SENSORS, Sensor, SensorError
 from .store import Store
@@ -33,7 +34,7 @@ class Agent:
     """Each public method is a request."""
 
     def __init__(self, channel: Channel, workdir: Path, sysfs: str) -> None:
-        self._channel, self._sysfs = channel, Path(sysfs)
+        self._channel, self._sysfs, self._workdir = channel, Path(sysfs), workdir
         self._store = Store(workdir / "files")
         self.missing, self.put, self.layers = self._store.missing, self._store.put, layer_times
         self._loops: dict[str, Loop] = {}
@@ -105,6 +106,7 @@ class Agent:
             result = self._loops[key].window(seconds, lambda edge: self._channel.send(edge=edge))
         return {
             **result,
+            "slowdown": slowdown(self._workdir),
             "throttled": sorted(watch.causes),
             "temperature_c": board.temperature_c(self._sysfs),
         }

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from offramp.cascade.levels import Level
 
+LEAST_ABOVE_IDLE = 1e-6
+
 
 @dataclass(frozen=True)
 class LevelCost:
@@ -69,7 +71,9 @@ class CostTable:
         exits = self.along(chain)
         if frame_rate:
             # Average watts are idle watts plus the rate times this, so it ranks plans as they do.
-            return np.maximum(exits.energy_j - self.idle_w * exits.latency_s, 1e-6 * exits.energy_j)
+            return np.maximum(
+                exits.energy_j - self.idle_w * exits.latency_s, LEAST_ABOVE_IDLE * exits.energy_j
+            )
         return {"latency": exits.latency_s, "energy": exits.energy_j, "edp": exits.edp}[cost]
 
     def operations(self, chain: Sequence[str]) -> NDArray[np.float64]:

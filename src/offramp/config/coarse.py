@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
-from offramp.config.section import ANY_CASE, Section
+from offramp.config.section import ANY_CASE, ONE_OR_MORE, Section
 
 Effort = Annotated[Literal["quick", "full"], ANY_CASE]
 HeadKind = Literal["dense", "conv", "linear"]
@@ -22,6 +22,17 @@ def _exits(value: Any) -> Any:
 Exits = Annotated[Literal["auto", "blocks", "none"] | list[str], BeforeValidator(_exits)]
 
 
+class Conditional(Section):
+    threshold: float = Field(0.7, gt=0, lt=1)
+    """A training image stops at a head if exactly one class score reaches this."""
+    gain_test: bool = True
+    """Keep only the heads that save more operations than they cost."""
+
+
+def _switch(value: Any) -> Any:
+    return {} if value is True else None if value is False else value
+
+
 class Heads(Section):
     kind: Annotated[HeadKind, ANY_CASE] | None = None
     """`dense`: pooling and two dense layers, as in the C2F paper; the default for its nets. `conv`: two
@@ -30,10 +41,31 @@ class Heads(Section):
     """Units in a dense head's hidden layer."""
     steps: int | None = Field(None, ge=1)
     """Training steps for each head. Default: set by `effort`."""
+    conditional: Annotated[Conditional | None, BeforeValidator(_switch)] = None
+    """`true`, or these keys, for Conditional Deep Learning: linear heads with an independent score for each
+    class, each trained on the images that reach it. Use it with `confidence: one_class`."""
+
+
+class Joint(Section):
+    """The part of a model's settings that integrated training depends on."""
+
+    exits: Exits
+    kind: HeadKind
+    hidden: int
+
+
+Fractions = Annotated[
+    list[Annotated[float, Field(gt=0, lt=1)]],
+    ONE_OR_MORE,
+    Field(max_length=6),
+    AfterValidator(lambda values: sorted(set(values))),
+]
 
 
 class Scouts(Section):
-    sizes: list[Annotated[float, Field(gt=0, lt=1)]] = Field([0.03, 0.12], max_length=6)
-    """A scout for each entry, with that fraction of the model's operations."""
+    sizes: Fractions = Field([0.03, 0.12])
+    """A small net for each entry, with that fraction of the model's operations."""
+    resolutions: Fractions = Field([0.4, 0.6])
+    """The model itself at each of these fractions of its input's side, if that is 96 pixels or more."""
     steps: int | None = Field(None, ge=1)
     """Training steps for each scout. Default: set by `effort`."""

@@ -1,5 +1,6 @@
 """Where a data set comes from and how it is split and augmented."""
 
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -11,11 +12,16 @@ PublicName = Literal["mnist", "fashion_mnist", "cifar10", "cifar100"]
 
 class Source(Section):
     path: File | None = None
-    """A folder of class folders, with or without `train`, `val` and `test` above them. Or a CSV with
-    `path`, `label` and perhaps `split`. Or an `.npz` file with
-    `x_train`, `y_train`, `x_test`, `y_test`; optional `x_val`, `y_val`, `classes`."""
+    """A folder of class folders, with or without `train`, `val` and `test` above them; a CSV with `path` and
+    `label`; an `.npz` file; IDX, CIFAR or Tiny ImageNet files; or an archive of any of these."""
     held_out: File | None = None
-    """A second folder or CSV, with images that no model has trained on."""
+    """A second folder, CSV or archive, with images that no model has trained on. Without `path`, it makes a
+    data set for comparing static models."""
+    labels: File | None = None
+    """For images that are in no class folder: a text file with a file's name and its label on each line."""
+    group: str | None = None
+    """What keeps bursts and video frames in one split: `folder`, a column of the CSV, or a regular
+    expression that finds the group's name in a file's path. Default: the CSV's `group` column, if any."""
     source_size: Size | None = None
     """The side, or `[height, width]`, at which image files are stored and bundles take them. Default:
     their own if they share one of up to 256, else 224."""
@@ -26,6 +32,14 @@ class Source(Section):
     split: Annotated[Literal["test_half", "paper"], ANY_CASE] = "test_half"
     """Where validation images come from if the data has none: half of the test images, or a fifth of
     the training images, which gives the C2F paper's 4:1:1 split on CIFAR."""
+
+    @property
+    def outside_files(self) -> list[Path]:
+        return [file for file in (self.path, self.held_out, self.labels) if file]
+
+    @property
+    def has_image_files(self) -> bool:
+        return not self.name and not (self.path and self.path.suffix.lower() == ".npz")
 
 
 class Augmentation(Section):
@@ -43,8 +57,8 @@ class Dataset(Source):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if (self.path is None) == (self.name is None):
+        if bool(self.path or self.held_out) == bool(self.name):
             raise ValueError("give either path (a folder, a CSV or an .npz file) or name (a public data set)")
-        if (self.held_out or self.source_size) and (not self.path or self.path.suffix.lower() == ".npz"):
-            raise ValueError("held_out and source_size are for image files, in a folder or listed in a CSV")
+        if (self.held_out or self.source_size or self.labels or self.group) and not self.has_image_files:
+            raise ValueError("held_out, source_size, labels and group are for image files")
         return self

@@ -14,6 +14,7 @@ from pydantic_core import ErrorDetails
 from offramp.config.section import suggest
 from offramp.config.settings import Settings
 from offramp.errors import OfframpError
+from offramp.hub import is_on_hub
 
 
 class _UniqueKeys(yaml.SafeLoader):
@@ -108,14 +109,17 @@ def _cross_checks(settings: Settings) -> Iterator[str]:
     for name, dataset in settings.datasets.items():
         yield from _missing(f"datasets.{name}.path", dataset.path, "file or folder")
         yield from _missing(f"datasets.{name}.held_out", dataset.held_out, "file or folder")
+        yield from _missing(f"datasets.{name}.labels", dataset.labels, "file")
     for name, model in settings.models.items():
-        yield from _missing(f"models.{name}.file", model.file, "file")
+        for key, file in model.outside_files.items():
+            if not (is_on_hub(file) or (file / "saved_model.pb").is_file()):
+                yield from _missing(f"models.{name}.{key}", file, "file")
         if model.dataset not in settings.datasets:
             yield (
                 f"models.{name}.dataset: no data set {model.dataset}. "
                 f"{suggest(model.dataset, settings.datasets)}"
             )
-        elif model.file and settings.datasets[model.dataset].split == "paper":
+        elif not model.is_new and settings.datasets[model.dataset].split == "paper":
             yield (
                 f"datasets.{model.dataset}.split: paper takes validation images from the training images, "
                 f"which the imported model {name} has probably seen. Use test_half, or supply x_val."

@@ -1,58 +1,121 @@
 """A model: trained here or imported, with its exits and scouts."""
 
+from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from offramp.config.coarse import Exits, Heads, Scouts
-from offramp.config.preprocess import Preprocess
-from offramp.config.section import File, Name
-from offramp.config.training import Training
+from offramp.config.coarse import Exits, Heads, Joint, Scouts
+from offramp.config.preprocess import GEOMETRY, Preprocess
+from offramp.config.section import HubFile, Name
+from offramp.config.training import APPLICATIONS, Training
 
-MODEL_SUFFIXES = (".onnx", ".keras", ".h5", ".hdf5")
+KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")
 
 
 def _scouts(value: Any) -> Any:
     off = value is None or value is False or str(value).lower() == "none"
-    return {"sizes": []} if off else {} if value is True else value
+    return {"sizes": [], "resolutions": []} if off else {} if value is True else value
+
+
+def _model_file(path: Path) -> Path:
+    if path.name == "saved_model.pb":
+        return path.parent
+    if path.suffix.lower() in (".onnx", *KERAS_SUFFIXES) or (path / "saved_model.pb").is_file():
+        return path
+    raise ValueError(
+        f"{path} must end in .onnx, {', '.join(KERAS_SUFFIXES)}, or be a folder with a saved_model.pb. "
+        "Export other models to ONNX"
+    )
 
 
 class Model(Training):
     dataset: Name
     """A key under `datasets`. May be left out if there is only one."""
-    file: File | None = None
-    """A trained model to import: `.onnx`, `.keras` or `.h5`."""
+    file: Annotated[HubFile, AfterValidator(_model_file)] | None = None
+    """A trained model to import: `.onnx`, `.keras`, `.h5` or a SavedModel's folder. A single file may be
+    `hf://OWNER/REPOSITORY/FILE`."""
+    new_classifier: bool = False
+    """Replace an imported model's last layer with one fitted to this data set's classes."""
     preprocess: Preprocess = Preprocess()
-    """What an imported model expects."""
+    """What a file's or a function's model expects. Other nets take only the resize and the crop from it."""
     exits: Exits = "auto"
     """`auto`: chosen by operation count. `blocks`: after each max
     pooling; the default for the C2F nets. `none`: a static model, also without scouts unless `scouts` is
     given. Or a list of tensor names."""
+    joint: bool = False
+    """Integrated training: the loss of a head at every exit also trains the network."""
     heads: Heads = Heads()
     """The classifiers at the exits."""
     scouts: Annotated[Scouts, BeforeValidator(_scouts)] = Scouts()
-    """Small stand-alone nets, distilled from this model to run in front of it; or `none`."""
+    """Cheap stand-alone levels that run in front of this model; or `none`."""
     published_top1: float | None = Field(None, ge=0, le=1)
     """A published accuracy, as a fraction, to show beside the measured one."""
 
     @model_validator(mode="after")
-    def _trained_or_imported(self) -> Self:
+    def _keys_fit(self) -> Self:
         if (self.architecture is None) == (self.file is None):
             raise ValueError("give either architecture (to train a model) or file (to import one)")
-        if self.file and self.file.suffix.lower() not in MODEL_SUFFIXES:
-            raise ValueError(f"file must end in {', '.join(MODEL_SUFFIXES)}. Export other models to ONNX")
-        idle = set(Training.model_fields) - {"architecture"} if self.file else {"preprocess"}
-        if unused := sorted(idle & self.model_fields_set):
-            raise ValueError(f"{unused[0]} has no effect with {'file' if self.file else 'architecture'}")
+        given, origin = self.model_fields_set, "file" if self.file else self.architecture
+        if self.file and self.is_built and self.file.suffix.lower() not in KERAS_SUFFIXES:
+            raise ValueError(
+                f"{'epochs' if self.epochs else 'joint'} needs a Keras file. For any other, new_classifier "
+                "fits the last layer to your classes"
+            )
+        idle = {
+            "weights": origin not in APPLICATIONS,
+            "width": self.width != 1 and bool(self.file or self.function_file or self._has_one_width),
+            "recipe": not self.is_trained,
+            "batch_size": not self.is_trained,
+            "joint": self.joint and not self.is_trained,
+            "new_classifier": self.new_classifier and self.is_trained,
+        }
+        if unused := [key for key in sorted(idle) if idle[key] and key in given]:
+            raise ValueError(f"{unused[0]} has no effect with {origin} and these other keys")
+        if not (self.file or self.function_file):
+            if stated := sorted(self.preprocess.model_fields_set - GEOMETRY - {"classes"}):
+                raise ValueError(
+                    f"preprocess.{stated[0]} has no effect with {origin}, which scales its pixels"
+                )
+            if self.epochs == 0 and not self.weights:
+                raise ValueError("epochs: 0 would leave the network untrained. Give weights")
+        if self.preprocess.classes and (self.is_trained or self.new_classifier):
+            raise ValueError("preprocess.classes has no effect on a classifier that is trained here")
+        if self.joint and self.chosen_exits not in ("auto", "blocks"):
+            raise ValueError("joint needs exits: auto or blocks")
         return self
 
     @property
-    def is_keras(self) -> bool:
+    def _has_one_width(self) -> bool:
+        return self.architecture in APPLICATIONS and not str(self.architecture).startswith("MobileNet")
+
+    @property
+    def is_built(self) -> bool:
+        """Whether it goes through the train rule, perhaps for no epochs."""
+        return bool(self.architecture or self.epochs or self.joint)
+
+    @property
+    def is_trained(self) -> bool:
+        return self.is_built and self.epochs != 0
+
+    @property
+    def is_new(self) -> bool:
+        """Whether it cannot have seen the user's images before."""
+        brings_weights = self.file or self.weights_file or self.schedule["recipe"] == "fine_tune"
+        return self.is_trained and (self.weights == "imagenet" or not brings_weights)
+
+    @property
+    def is_tensorflow(self) -> bool:
         return self.file is None or self.file.suffix.lower() != ".onnx"
 
     @property
+    def outside_files(self) -> dict[str, Path]:
+        files = {"file": self.file, "weights": self.weights_file, "architecture": self.function_file}
+        return {key: file for key, file in files.items() if file}
+
+    @property
     def is_c2f(self) -> bool:
-        return str(self.architecture).startswith("c2f")
+        return str(self.architecture).startswith("c2f") and not self.function_file
 
     @property
     def chosen_exits(self) -> Exits:
@@ -60,9 +123,15 @@ class Model(Training):
 
     @property
     def chosen_heads(self) -> Heads:
-        return self.heads.model_copy(update={"kind": self.heads.kind or ("dense" if self.is_c2f else "conv")})
+        usual = "linear" if self.heads.conditional else "dense" if self.is_c2f else "conv"
+        return self.heads.model_copy(update={"kind": self.heads.kind or usual})
 
     @property
-    def scout_sizes(self) -> list[float]:
+    def chosen_joint(self) -> Joint | None:
+        heads = self.chosen_heads
+        return Joint(exits=self.chosen_exits, kind=heads.kind, hidden=heads.hidden) if self.joint else None
+
+    @property
+    def chosen_scouts(self) -> Scouts:
         static = self.exits == "none" and "scouts" not in self.model_fields_set
-        return [] if static else sorted(set(self.scouts.sizes))
+        return Scouts(sizes=[], resolutions=[]) if static else self.scouts

@@ -1,10 +1,14 @@
-"""How an imported model wants its pixels."""
+"""How a model wants its pixels."""
 
 from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat
 
 from offramp.config.section import ANY_CASE, ONE_OR_MORE, Section, Size
+from offramp.errors import OfframpError
+
+GEOMETRY = {"resize", "interpolation", "antialias", "crop"}
+_LUMA = [0.299, 0.587, 0.114]
 
 
 class Preprocess(Section):
@@ -26,3 +30,37 @@ class Preprocess(Section):
     """One number, or one for each channel."""
     classes: list[str] | None = None
     """Class names in the order of the model's outputs, if that differs from the data set's."""
+
+    def sizes(
+        self, image_shape: tuple[int, ...], model_shape: tuple[int, ...]
+    ) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """Return an image's size after the resize, and after the crop.
+
+        Both shapes are [H, W, C]. A model that takes any size has 0 for its sides.
+        """
+        size, channels = image_shape[:2], model_shape[2]
+        fixed = model_shape[:2] if all(model_shape) else None
+        resized = self.resize or (size if self.crop else fixed or size)
+        final = self.crop or resized
+        if fixed and final != fixed:
+            raise OfframpError(f"preprocess gives {final} pixels, but the model takes {fixed}.")
+        if final[0] > resized[0] or final[1] > resized[1]:
+            raise OfframpError(f"preprocess.crop {final} is larger than the image, {resized}. Set resize.")
+        if not {len(self.mean), len(self.std)} <= {1, channels}:
+            raise OfframpError(f"preprocess.mean and std need 1 or {channels} numbers for this model.")
+        return resized, final
+
+    def channel_mix(self, given: int, wanted: int) -> list[list[float]] | None:
+        """Return the matrix [wanted, given] from an image's channels to the model's, if they differ."""
+        if given != wanted:
+            return [_LUMA] if wanted == 1 else [[1]] * 3
+        return [[0, 0, 1], [0, 1, 0], [1, 0, 0]] if self.channels == "bgr" and wanted == 3 else None
+
+    @property
+    def scale(self) -> list[float]:
+        return [1 / (self.divide * std) for std in self.std]
+
+    @property
+    def offset(self) -> list[float]:
+        count = max(len(self.mean), len(self.std))
+        return [-self.mean[at % len(self.mean)] / self.std[at % len(self.std)] for at in range(count)]

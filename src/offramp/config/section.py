@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from offramp.hub import place_of
+
 
 class Section(BaseModel):
     model_config = ConfigDict(
@@ -54,10 +56,15 @@ def _square(value: Any) -> Any:
     return (value, value) if isinstance(value, int) else value
 
 
+def _from_hub(value: Any) -> Any:
+    return place_of(value) if isinstance(value, str) and value.startswith("hf://") else value
+
+
 Side = Annotated[int, Field(ge=1, le=8192)]
 Size = Annotated[tuple[Side, Side], BeforeValidator(_square)]
 Name = Annotated[str, AfterValidator(_check_name)]
 File = Annotated[Path, AfterValidator(Path.expanduser)]
+HubFile = Annotated[File, BeforeValidator(_from_hub)]
 ONE_OR_MORE = BeforeValidator(_as_list)
 ANY_CASE = BeforeValidator(_lower)
 DISTINCT = AfterValidator(lambda values: list(dict.fromkeys(values)))

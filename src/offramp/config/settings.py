@@ -89,7 +89,7 @@ def _dataset(key: str, entry: Any) -> Any:
         entry = {"name" if entry.lower() in public else "path": entry}
     if not isinstance(entry := entry or {}, dict):
         return entry
-    if key.lower() in public and "path" not in entry:
+    if key.lower() in public and not {"path", "held_out"} & set(entry):
         entry = {"name": key} | entry
     augment = entry.get("augment") or {}
     if str(entry.get("name", key)).lower() == "mnist" and isinstance(augment, dict):

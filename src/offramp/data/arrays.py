@@ -88,9 +88,9 @@ def as_collection(arrays: dict[str, NDArray[Any]]) -> Collection:
     for split, x in images.items():
         if len(x) != (count := len(labels[f"y_{split}"])):
             raise OfframpError(f"x_{split} has {len(x)} images, but y_{split} has {count} labels.")
-        if x.shape[1:] != (shape := images["train"].shape[1:]):
+        if x.shape[1:] != (shape := images[first := next(iter(images))].shape[1:]):
             raise OfframpError(
-                f"x_{split} has images of {x.shape[1:]}, and x_train of {shape}. Use one size."
+                f"x_{split} has images of {x.shape[1:]}, and x_{first} of {shape}. Use one size."
             )
     places = [(split, index) for split, x in images.items() for index in range(len(x))]
     owners = np.array([split for split, _ in places])

@@ -20,3 +20,5 @@ class Collection:
     identity: Callable[[int], Hashable]
     """Equal for copies of one image."""
     name: Callable[[int], str]
+    groups: NDArray[np.str_] | None = None
+    """Images of one group stay in one split."""

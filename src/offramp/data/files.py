@@ -8,29 +8,24 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from offramp.agent.run import BundleError, read_image
-from offramp.data import listing
 from offramp.data.collection import Collection
+from offramp.data.listing import Listed
 from offramp.digests import file_digest
 from offramp.errors import OfframpError
 
 USUAL_SIDE, LARGEST_KEPT_SIDE, LOOKED_AT = 224, 256, 200
 
 
-def read_files(root: Path, held_out: Path | None, size: tuple[int, int] | None) -> Collection:
-    listed = listing.listed(root)
-    if held_out:
-        if any(split != "train" for _, split, _ in listed):
-            raise OfframpError("it has val or test images already. Remove held_out.")
-        listed += [item._replace(split="test") for item in listing.listed(held_out)]
-    files, names = [file for file, _, _ in listed], {name for _, _, name in listed}
+def read_files(listed: list[Listed], size: tuple[int, int] | None) -> Collection:
+    files, names = [item.file for item in listed], {item.label for item in listed}
     spellings: dict[str, str] = {}
     for name in sorted(names):
         if (other := spellings.setdefault(name.casefold(), name)) != name:
             raise OfframpError(f"the classes {other} and {name} differ only in case. Give them one name.")
     classes = sorted(sorted(names), key=int) if all(name.isdecimal() for name in names) else sorted(names)
     number, splits = {name: index for index, name in enumerate(classes)}, defaultdict(list)
-    for row, (_, split, _) in enumerate(listed):
-        splits[split].append(row)
+    for row, item in enumerate(listed):
+        splits[item.split].append(row)
     shape = _shape(files, size)
 
     def image(row: int) -> NDArray[np.uint8]:
@@ -41,11 +36,12 @@ def read_files(root: Path, held_out: Path | None, size: tuple[int, int] | None) 
 
     return Collection(
         classes,
-        np.array([number[name] for _, _, name in listed], np.int64),
+        np.array([number[item.label] for item in listed], np.int64),
         {split: np.array(rows) for split, rows in splits.items()},
         image,
         lambda row: file_digest(files[row]),
         lambda row: str(files[row]),
+        np.array([item.group or str(item.file) for item in listed]) if any(i.group for i in listed) else None,
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from offramp.data.prepared import SPLITS
 from offramp.errors import OfframpError
 
 MAX_UNPACKED_BYTES = 16 * 2**30
@@ -43,9 +44,8 @@ def read_npz(path: Path) -> dict[str, NDArray[Any]]:
             f"it is not an .npz file of plain arrays ({error}). Save it with numpy.savez, with images of "
             "one size, and text as str rather than object arrays."
         ) from error
-    needed = ["x_train", "y_train", "x_test", "y_test"]
-    if "x_val" in arrays or "y_val" in arrays:
-        needed += ["x_val", "y_val"]
+    splits = [split for split in SPLITS if split == "test" or {f"x_{split}", f"y_{split}"} & set(arrays)]
+    needed = [f"{side}_{split}" for split in splits for side in "xy"]
     if missing := [key for key in needed if key not in arrays]:
         raise OfframpError(f"it has no {' or '.join(missing)}. Its arrays are: {found}.")
     return arrays

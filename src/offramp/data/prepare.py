@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Hashable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +14,11 @@ from numpy.lib.format import write_array_header_1_0
 from tqdm import tqdm
 
 from offramp.config.dataset import Source
-from offramp.data.arrays import as_collection
 from offramp.data.collection import Collection, Rows
-from offramp.data.files import read_files
-from offramp.data.listing import is_listable
-from offramp.data.npz import read_npz
 from offramp.data.prepared import SPLITS
-from offramp.data.public import read_public
+from offramp.data.sources import opened
 from offramp.data.splits import stratified
-from offramp.errors import OfframpError
+from offramp.errors import OfframpError, about
 from offramp.stored import write_json
 
 MIN_HELD_OUT = 4
@@ -31,18 +28,13 @@ log = logging.getLogger(__name__)
 
 
 def prepare(out: Path, name: str, source: Source, seed: int) -> None:
-    try:
-        if source.path and is_listable(source.path):
-            found = read_files(source.path, source.held_out, source.source_size)
-        else:
-            found = as_collection(
-                read_npz(source.path) if source.path else read_public(str(source.name), source.mirror)
-            )
+    with (
+        about(f"datasets.{name} ({source.path or source.held_out or source.name})"),
+        opened(source, out) as found,
+    ):
         if len(found.classes) < 2:
             raise OfframpError("it has only one class. A classifier needs two or more.")
         _write(out, name, found, _three_splits(found, source.split, seed))
-    except OfframpError as error:
-        raise OfframpError(f"datasets.{name} ({source.path or source.name}): {error}") from error
 
 
 def _distinct(found: Collection) -> dict[str, Rows]:
@@ -64,25 +56,31 @@ def _distinct(found: Collection) -> dict[str, Rows]:
 
 def _three_splits(found: Collection, method: str, seed: int) -> dict[str, Rows]:
     splits = _distinct(found)
-    if "train" not in splits:
-        raise OfframpError("it has no train split. Exits, scouts and INT8 learn from training images.")
+    groups = found.groups
+    for one, other in combinations(splits, 2) if groups is not None else ():
+        if len(both := np.intersect1d(groups[splits[one]], groups[splits[other]])):  # type: ignore[index]
+            raise OfframpError(f"the group {both[0]} is in both {one} and {other}. Keep it in one split.")
 
     def move(donor: str, taker: str, share: float) -> None:
-        taken, rest = stratified(found.labels[splits[donor]], share, seed)
-        splits[taker], splits[donor] = splits[donor][taken], splits[donor][rest]
+        rows = splits[donor]
+        taken, rest = stratified(found.labels[rows], share, seed, None if groups is None else groups[rows])
+        splits[taker], splits[donor] = rows[taken], rows[rest]
 
     if "test" not in splits and "val" in splits:
         splits["test"] = splits.pop("val")
     if "test" not in splits:
         move("train", "test", HELD_OUT_SHARE / (2 if method == "paper" else 1))
     if "val" not in splits:
-        move(*(("train", "val", 1 / 5) if method == "paper" else ("test", "val", 1 / 2)))
+        move(
+            *(("train", "val", 1 / 5) if method == "paper" and "train" in splits else ("test", "val", 1 / 2))
+        )
     for name, rows in splits.items():
-        if len(rows) < MIN_HELD_OUT:
-            raise OfframpError(f"the {name} split has {len(rows)} images. It needs {MIN_HELD_OUT} or more.")
+        count, kind = (len(rows), "images") if groups is None else (len(set(groups[rows])), "groups")
+        if count < MIN_HELD_OUT:
+            raise OfframpError(f"the {name} split has {count} {kind}. It needs {MIN_HELD_OUT} or more.")
         if missing := [found.classes[label] for label in np.setdiff1d(found.labels, found.labels[rows])]:
             log.warning("The %s split lacks %d classes: %s.", name, len(missing), ", ".join(missing[:10]))
-    return splits
+    return {"train": np.arange(0)} | splits
 
 
 def _write(out: Path, name: str, found: Collection, splits: dict[str, Rows]) -> None:
@@ -102,5 +100,7 @@ def _write(out: Path, name: str, found: Collection, splits: dict[str, Rows]) -> 
                     images = np.stack(list(pool.map(found.image, rows[start : start + chunk])))
                     file.write(images.tobytes())
                     bar.update(len(images))
-    about = {"classes": found.classes, "images": counts, "came_split": set(found.splits) != {"train"}}
-    write_json(out / "dataset.json", about)
+    record = {"classes": found.classes, "images": counts, "came_split": set(found.splits) != {"train"}}
+    if found.groups is not None:
+        np.save(out / "val.groups.npy", np.unique(found.groups[splits["val"]], return_inverse=True)[1])
+    write_json(out / "dataset.json", record | {"grouped": found.groups is not None})

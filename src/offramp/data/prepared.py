@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from offramp.errors import OfframpError
 from offramp.stored import read_json
 
 SPLITS = ("train", "val", "test")
@@ -36,6 +37,22 @@ class Prepared:
     came_split: bool
     """False if offramp chose the held-out images, which an imported model may then have seen."""
 
+    val_groups: NDArray[np.intp] | None = None
+    """Validation images with the same number belong to one burst or video."""
+
+    @property
+    def examples(self) -> Split:
+        """Images for checks and calibration, which use no labels."""
+        return self.train if len(self.train) else self.val
+
+    def to_learn_from(self, model: str) -> Split:
+        if not len(self.train):
+            raise OfframpError(
+                f"models.{model}: its data set has no training images. Add some, or compare static models "
+                "with exits: none."
+            )
+        return self.train
+
     @property
     def image_shape(self) -> tuple[int, ...]:
         return self.test.images.shape[1:]
@@ -47,4 +64,5 @@ def open_prepared(folder: Path) -> Prepared:
         Split(np.load(folder / f"{name}.images.npy", mmap_mode="r"), np.load(folder / f"{name}.labels.npy"))
         for name in SPLITS
     )
-    return Prepared(about["classes"], train, val, test, about["came_split"])
+    groups = np.load(folder / "val.groups.npy") if about.get("grouped") else None
+    return Prepared(about["classes"], train, val, test, about["came_split"], groups)

@@ -1,20 +1,12 @@
-"""Download the public data sets, check them, and read their IDX and CIFAR files."""
+"""Download the public data sets, and check them."""
 
-import gzip
-import tarfile
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pooch
-from numpy.typing import NDArray
 
 from offramp.errors import OfframpError
 
-Arrays = dict[str, NDArray[Any]]
 FASHION_CLASSES = (
     *("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat"),
     *("Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"),
@@ -27,35 +19,12 @@ IDX_FILES = {
 }
 
 
-def read_idx(path: Path) -> NDArray[np.uint8]:
-    raw = gzip.decompress(path.read_bytes())
-    shape = np.frombuffer(raw, ">u4", count=raw[3], offset=4)
-    return np.frombuffer(raw, np.uint8, offset=4 + shape.nbytes).reshape(shape)
-
-
-def read_idx_files(paths: list[Path], classes: tuple[str, ...]) -> Arrays:
-    arrays: Arrays = {key: read_idx(path) for key, path in zip(IDX_FILES, paths, strict=True)}
-    return arrays | {"classes": np.array(classes)}
-
-
-def read_cifar(paths: list[Path], label_bytes: int, names_file: str) -> Arrays:
-    """Read CIFAR's binary archive: a record is its labels, finest last, then three 32x32 planes."""
-    with tarfile.open(paths[0]) as archive:
-        files = {Path(m.name).name: file.read() for m in archive if (file := archive.extractfile(m))}
-    arrays = {"classes": np.array(files[names_file].decode().split())}
-    for split, prefixes in {"train": ("data_batch", "train"), "test": ("test",)}.items():
-        raw = b"".join(files[name] for name in sorted(files) if name.startswith(prefixes))
-        records = np.frombuffer(raw, np.uint8).reshape(-1, label_bytes + 3 * 32 * 32)
-        arrays[f"x_{split}"] = records[:, label_bytes:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
-        arrays[f"y_{split}"] = records[:, label_bytes - 1]
-    return arrays
-
-
 @dataclass(frozen=True)
 class PublicSet:
     url: str
     checksums: dict[str, str]
-    read: Callable[[list[Path]], Arrays]
+    classes: tuple[str, ...] = ()
+    """Given here where the files have no names."""
 
 
 PUBLIC_SETS = {
@@ -67,7 +36,6 @@ PUBLIC_SETS = {
             IDX_FILES["x_test"]: "md5:9fb629c4189551a2d022fa330f9573f3",
             IDX_FILES["y_test"]: "md5:ec29112dd5afa0611ce80d1b7f02629c",
         },
-        partial(read_idx_files, classes=tuple("0123456789")),
     ),
     "fashion_mnist": PublicSet(
         "https://storage.googleapis.com/tensorflow/tf-keras-datasets",
@@ -77,22 +45,21 @@ PUBLIC_SETS = {
             IDX_FILES["x_test"]: "346e55b948d973a97e58d2351dde16a484bd415d4595297633bb08f03db6a073",
             IDX_FILES["y_test"]: "67da17c76eaffca5446c3361aaab5c3cd6d1c2608764d35dfb1850b086bf8dd5",
         },
-        partial(read_idx_files, classes=FASHION_CLASSES),
+        FASHION_CLASSES,
     ),
     "cifar10": PublicSet(
         "https://www.cs.toronto.edu/~kriz",
         {"cifar-10-binary.tar.gz": "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"},
-        partial(read_cifar, label_bytes=1, names_file="batches.meta.txt"),
     ),
     "cifar100": PublicSet(
         "https://www.cs.toronto.edu/~kriz",
         {"cifar-100-binary.tar.gz": "58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec"},
-        partial(read_cifar, label_bytes=2, names_file="fine_label_names.txt"),
     ),
 }
 
 
-def read_public(name: str, mirror: str | None = None) -> Arrays:
+def downloaded(name: str, mirror: str | None = None) -> Path:
+    """Return the data set's archive, or the folder that has its files."""
     source = PUBLIC_SETS[name]
     cache = pooch.os_cache("offramp") / name
     paths = []
@@ -104,4 +71,4 @@ def read_public(name: str, mirror: str | None = None) -> Arrays:
             raise OfframpError(
                 f"cannot get {url}: {error}\nSet mirror to another address, or put the file in {cache}."
             ) from error
-    return source.read(paths)
+    return paths[0] if len(paths) == 1 else cache

@@ -1,6 +1,7 @@
-"""List the files of an image folder."""
+"""List the files of a data set's folder."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,10 +12,26 @@ IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".avif"),
     *(".ppm", ".pgm", ".pbm", ".jp2", ".heic", ".heif"),
 )
+IDX_FILE = re.compile(r".*?(train|t10k|test)[-_](images|labels)[-.]idx\d[-.]ubyte(?:\.gz)?")
+CIFAR_FILE = re.compile(
+    r"(data_batch_\d|test_batch|train|test|meta|batches\.meta|fine_label_names)(\.bin|\.txt)?"
+)
+TINY_IMAGENET_LABELS = "val_annotations.txt"
 
 
-def image_files(root: Path) -> list[tuple[str, os.DirEntry[str]]]:
-    """Return each image below a folder with its relative path, sorted, without what file managers leave."""
+def is_image(name: str) -> bool:
+    return name.lower().endswith(IMAGE_SUFFIXES)
+
+
+def _is_data(name: str) -> bool:
+    return (
+        bool(is_image(name) or IDX_FILE.fullmatch(name) or CIFAR_FILE.fullmatch(name))
+        or name == TINY_IMAGENET_LABELS
+    )
+
+
+def data_files(root: Path) -> list[tuple[str, os.DirEntry[str]]]:
+    """Return the images and the files of known layouts below a folder, with their relative paths, sorted."""
     found = []
     for item in _walk(root, "", frozenset()):
         found.append(item)
@@ -32,5 +49,5 @@ def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[tuple[s
                 continue
             if entry.is_dir():
                 yield from _walk(Path(entry.path), f"{prefix}{entry.name}/", above | {real})
-            elif entry.name.lower().endswith(IMAGE_SUFFIXES):
+            elif _is_data(entry.name):
                 yield prefix + entry.name, entry

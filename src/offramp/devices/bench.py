@@ -17,20 +17,17 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from offramp.agent.timing import WARM_UP_SHARE
-from offramp.config.device import Device
+from offramp.config.device import Device, Timing
 from offramp.devices.board import Board, named_faults
 from offramp.devices.figures import Figures, figures_of
 from offramp.devices.link import LinkLost
 from offramp.devices.locks import meter_lock
 from offramp.devices.recording import MIN_SAMPLES, Recording
-from offramp.errors import OfframpError
+from offramp.errors import OfframpError, Unsupported
 
 THROTTLED_TRIES = 3
+MOST_SLOWDOWN, PATIENCE_WINDOWS = 1.08, 150
 log = logging.getLogger(__name__)
-
-
-class Unsupported(Exception):
-    """The runtime cannot run a bundle. That is a finding, not a fault."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +61,7 @@ class Bench:
             log.warning("%s: resuming after %d finished windows.", board.name, len(whole))
         self.traces: list[dict[str, Any]] = []
         self.idle_w, self._metered_s = board.device.estimate.idle_w, 0.0
+        self._patience, self._disturbed = PATIENCE_WINDOWS, 0
 
     @property
     def about(self) -> dict[str, Any]:
@@ -73,6 +71,7 @@ class Bench:
             "affinity": device.affinity,
             "power_source": "measured" if recording else "estimated",
             "power_covers": self.board.covers,
+            "disturbed_windows": self._disturbed,
             "rejected_meter_lines": recording.rejected if recording else 0,
         }
 
@@ -116,7 +115,7 @@ class Bench:
         ):
             key = json.dumps([subject.name, repeat, bool(recording)])
             if key not in self._done:
-                self._done[key] = self._steady_window(subject, seconds, recording)
+                self._done[key] = self._quiet_window(subject, seconds, recording)
                 with self._journal.open("a") as journal:
                     journal.write(json.dumps([key, self._done[key]]) + "\n")
             windows[subject.name].append(self._done[key])
@@ -137,6 +136,19 @@ class Bench:
         self.idle_w, period_s = fmean(watts for _, watts in kept), (stop - start) / len(whole)
         counted_s = max(1.5 * MIN_SAMPLES * period_s, 2 * meter.trim_s)
         self._metered_s = max(self._timing.seconds, meter.samples * period_s, 2 * meter.trim_s + counted_s)
+
+    def _quiet_window(self, subject: Subject, seconds: float, recording: Recording | None) -> dict[str, Any]:
+        """One burst of other work can cover all of a job's short windows. A meter's long ones outlast it."""
+        window = self._steady_window(subject, seconds, recording)
+        while not recording and window["slowdown"] > MOST_SLOWDOWN:
+            if self._patience <= 0:
+                if not self._disturbed:
+                    log.warning("%s is slower than usual, and its figures may be too.", self.board.name)
+                self._disturbed += 1
+                break
+            self._patience -= max(round(seconds / Timing().seconds), 1)
+            window = self._steady_window(subject, seconds, recording)
+        return window
 
     def _steady_window(self, subject: Subject, seconds: float, recording: Recording | None) -> dict[str, Any]:
         for tries_left in reversed(range(THROTTLED_TRIES)):

@@ -16,7 +16,7 @@ from offramp.devices.link import Link, LinkLost
 from offramp.devices.protocols import MeterFault
 from offramp.devices.recording import Recording
 from offramp.digests import file_digest
-from offramp.errors import OfframpError
+from offramp.errors import OfframpError, about
 
 RETRY_PAUSES_S = (1, 5, 20)
 CHUNK_BYTES = 2**20
@@ -128,8 +128,7 @@ class Board:
 @contextmanager
 def named_faults(name: str) -> Iterator[None]:
     try:
-        yield
+        with about(f"devices.{name}"):
+            yield
     except MeterFault as fault:
         raise OfframpError(f"devices.{name}.meter: {fault}.") from fault
-    except OfframpError as error:
-        raise OfframpError(f"devices.{name}: {error}") from error

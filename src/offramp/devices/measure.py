@@ -14,8 +14,8 @@ from offramp.cascade.tables import Pair, open_pairs
 from offramp.config.device import Device
 from offramp.data.prepared import open_prepared
 from offramp.devices import images
-from offramp.devices.bench import Bench, Subject, Unsupported, open_bench
-from offramp.errors import NotConvertible
+from offramp.devices.bench import Bench, Subject, open_bench
+from offramp.errors import Unsupported
 from offramp.graphs.bundle import Target, write_bundle
 from offramp.graphs.stages import Library
 from offramp.stored import read_json, write_json
@@ -55,7 +55,7 @@ class PlanBench:
         for choice in dict.fromkeys(choices):
             try:
                 subjects[choice], results[choice] = self._prepare(choice)
-            except (Unsupported, NotConvertible) as reason:
+            except Unsupported as reason:
                 results[choice] = {"skipped": str(reason)}
         figures = self._bench.measure(list(subjects.values()), title)
         return results | {choice: results[choice] | asdict(figures[s.name]) for choice, s in subjects.items()}

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from offramp.cascade.costs import LevelCost
 from offramp.cascade.plan import NEVER, Plan, Step
@@ -15,9 +15,9 @@ from offramp.cascade.scores import HELD_OUT, Scores, read_scores, write_scores
 from offramp.config.device import Device
 from offramp.data.prepared import Prepared, open_prepared
 from offramp.devices import images
-from offramp.devices.bench import Bench, Subject, Trial, Unsupported, open_bench
+from offramp.devices.bench import Bench, Subject, Trial, open_bench
 from offramp.devices.figures import Figures
-from offramp.errors import NotConvertible
+from offramp.errors import Unsupported
 from offramp.graphs.bundle import Target, write_bundle
 from offramp.graphs.stages import Library
 from offramp.stored import write_json
@@ -64,7 +64,7 @@ def profile(
             try:
                 write_bundle(bundle, plan, library, target)
                 trials[name] = bench.trial(bundle, checked)
-            except (Unsupported, NotConvertible) as reason:
+            except Unsupported as reason:
                 skipped[plan.levels[0]] = str(reason)
                 log.warning("%s cannot run %s in %s on %s: %s", runtime, name, precision, device_name, reason)
                 return False
@@ -95,7 +95,7 @@ def profile(
         record["largest_gap_to_host"] = float(max(gaps, default=0))
         record["scored_on_device"] = record["largest_gap_to_host"] > SAME_PROBABILITY
         if record["scored_on_device"]:
-            _score_on_device(out, scratch, bench, prepared, [subjects[name] for name in usable])
+            _score_on_device(out, scratch, bench, prepared, scores, [subjects[name] for name in usable])
         if usable and runtime == "onnxruntime":
             record["layers"] = _apportioned(bench.layer_times(subjects[model]), metered[model])
         record |= {"about": bench.about, "idle_w": bench.idle_w, "traces": bench.traces}
@@ -121,17 +121,20 @@ def profile(
     write_json(out / "costs.json", record)
 
 
-def _score_on_device(out: Path, scratch: Path, bench: Bench, data: Prepared, subjects: list[Subject]) -> None:
+def _score_on_device(
+    out: Path, scratch: Path, bench: Bench, data: Prepared, scores: Path, subjects: list[Subject]
+) -> None:
     for name in HELD_OUT:
-        split = getattr(data, name)
+        split, host = getattr(data, name), read_scores([scores], name)
         rows = np.arange(len(split))
         parts = np.split(rows, rows[:: images.images_in_a_file(split)][1:])
         files = [
             images.saved(scratch / f"{name}{index}.npy", split, part) for index, part in enumerate(parts)
         ]
-        # Log probabilities differ from logits by a constant, which softmax ignores.
+        # Log probabilities lack a constant, which only independent class scores need. The host's serves.
         logits = {
             subject.name: np.log(np.maximum(bench.trial(subject.bundle, *files).probabilities, 1e-37))
+            + logsumexp(host.logits[subject.name], axis=1, keepdims=True)
             for subject in subjects
         }
         write_scores(out, name, Scores(split.labels, logits))

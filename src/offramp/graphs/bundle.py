@@ -9,7 +9,7 @@ import onnx
 
 from offramp.agent import run
 from offramp.cascade.plan import Plan
-from offramp.errors import NotConvertible
+from offramp.errors import Unsupported
 from offramp.graphs.litert import convert
 from offramp.graphs.nesting import nested
 from offramp.graphs.stages import Library, cut_stages, stage_models
@@ -30,7 +30,7 @@ def write_bundle(
 ) -> None:
     for trunk in (library.levels[name].trunk for name in plan.levels):
         if trunk in library.refused:
-            raise NotConvertible(library.refused[trunk])
+            raise Unsupported(library.refused[trunk])
     folder.mkdir(parents=True, exist_ok=True)
     stages = cut_stages(plan, library)
     onnx.save(nested(plan, stages), folder / "cascade.onnx")

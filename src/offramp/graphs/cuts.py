@@ -1,61 +1,45 @@
-"""Find where a graph can be cut, and choose the exits among those places."""
-
-import math
-from dataclasses import dataclass
+"""Cut an ONNX graph, and pool an exit's features to what its head takes."""
 
 from onnx import ModelProto, TensorProto
 
-from offramp.config.section import suggest
-from offramp.errors import OfframpError
-from offramp.graphs.edit import LOGITS, PIXELS, node_macs, shape_of, tensor_shapes, tensor_types
-
-AUTO_SHARES = (0.2, 0.35, 0.5, 0.65, 0.8)
+from offramp.cascade.exits import Cut, Operation, cuts_of, dense_inputs, pooling_window
+from offramp.graphs.edit import PIXELS, Builder, node_macs, shape_of, tensor_shapes, tensor_types
 
 
-@dataclass(frozen=True)
-class Cut:
-    tensor: str
-    shape: tuple[int, ...]
-    op: str
-    share: float
-    """The fraction of the model's operations that come before it."""
+def _operations(model: ModelProto) -> list[Operation]:
+    shapes = tensor_shapes(model)
+    return [Operation(n.op_type, n.input, n.output, node_macs(n, shapes)) for n in model.graph.node]
 
 
 def find_cuts(model: ModelProto) -> list[Cut]:
-    """Return every feature tensor that all paths from the image to the logits pass through."""
-    nodes, types, shapes = model.graph.node, tensor_types(model), tensor_shapes(model)
-    last_use = {name: at for at, node in enumerate(nodes) for name in node.input} | {LOGITS: len(nodes)}
-    total = max(sum(node_macs(node, shapes) for node in nodes), 1)
-    alive, done, cuts = {PIXELS}, 0, []
-    for at, node in enumerate(nodes):
-        done += node_macs(node, shapes)
-        if not alive.intersection(node.input):
-            continue
-        alive = {name for name in alive.union(node.output) if name and last_use.get(name, -1) > at}
-        if len(alive) == 1 and 0 < done < total and (info := types.get(next(iter(alive)))):
-            shape = shape_of(info)
-            if info.type.tensor_type.elem_type == TensorProto.FLOAT and all(shape) and 2 <= len(shape) <= 4:
-                cuts.append(Cut(info.name, shape, node.op_type, done / total))
-    return [cut for cut in cuts if cut.shape[0] == 1]
+    floats = {
+        name: shape_of(info)
+        for name, info in tensor_types(model).items()
+        if info.type.tensor_type.elem_type == TensorProto.FLOAT
+    }
+    return cuts_of(_operations(model), PIXELS, floats)
 
 
-def choose_cuts(cuts: list[Cut], exits: str | list[str]) -> list[Cut]:
-    if isinstance(exits, list):
-        known = [cut.tensor for cut in cuts]
-        for name in exits:
-            if name not in known:
-                raise OfframpError(f"the graph cannot be cut at {name}. {suggest(name, known)}")
-        return [cut for cut in cuts if cut.tensor in exits]
-    # Of the tensors between two layers, the last of the smallest comes after activation and pooling.
-    best: dict[float, Cut] = {}
-    for cut in cuts:
-        held = best.get(cut.share)
-        if not held or (len(cut.shape) >= len(held.shape) and math.prod(cut.shape) <= math.prod(held.shape)):
-            best[cut.share] = held if held and cut.op == "Transpose" else cut
-    useful = [cut for cut in best.values() if 0.05 < cut.share < 0.92]
-    if exits == "none" or not useful:
-        return []
-    if exits == "blocks":
-        return [cut for cut in useful if cut.op == "MaxPool"]
-    nearest = {min(useful, key=lambda cut: abs(cut.share - share)) for share in AUTO_SHARES}
-    return [cut for cut in useful if cut in nearest]
+def classifier_inputs(model: ModelProto) -> int:
+    return dense_inputs(_operations(model), tensor_shapes(model))
+
+
+def add_pooling(graph: Builder, cut: Cut, kind: str, target: int, output: str) -> None:
+    """Give `output` as [1, C, H, W] for a feature map, else as [1, features]."""
+    x, shape = cut.tensor, cut.shape
+    if len(shape) == 2:
+        graph.add("Identity", x, output=output)
+        return
+    if len(shape) == 3:
+        # Tokens: the first, which is often a class token, beside the mean of all.
+        first = graph.add("Slice", x, graph.integers(0), graph.integers(1), graph.integers(1))
+        mean = graph.add("GlobalAveragePool", graph.add("Transpose", x, perm=[0, 2, 1]))
+        graph.add("Concat", graph.add("Flatten", first), graph.add("Flatten", mean), axis=1, output=output)
+        return
+    if shape[1] == shape[2] != shape[3]:
+        x, shape = graph.add("Transpose", x, perm=[0, 3, 1, 2]), (1, shape[3], *shape[1:3])
+    kernel, strides = pooling_window(shape[1], shape[2:], kind, target)
+    if max(strides) == 1:
+        graph.add("Identity", x, output=output)
+    else:
+        graph.add("MaxPool", x, kernel_shape=kernel, strides=strides, output=output)

@@ -8,15 +8,15 @@ import onnx
 from numpy.lib.format import open_memmap
 from tqdm import tqdm
 
+from offramp.cascade.exits import choose_cuts
 from offramp.config.coarse import Effort, Exits, HeadKind
 from offramp.config.dataset import Augmentation
 from offramp.data.augment import augmented
 from offramp.data.prepared import open_prepared
-from offramp.errors import OfframpError
-from offramp.graphs.cuts import choose_cuts, find_cuts
+from offramp.errors import about
+from offramp.graphs.cuts import add_pooling, classifier_inputs, find_cuts
 from offramp.graphs.edit import LOGITS, Builder, macs_to, opset_of, tensor_shapes
 from offramp.graphs.inference import CHUNK, Runner
-from offramp.graphs.pooling import add_pooling, dense_inputs
 from offramp.stored import write_json
 
 MAX_VIEWS = {"quick": 3, "full": 8}
@@ -36,11 +36,9 @@ def cache_features(
 ) -> None:
     """Row `view * images + image` of each array is one view of one training image. View 0 is unchanged."""
     whole = onnx.load(model / "model.onnx")
-    try:
+    with about(f"models.{name}.exits"):
         cuts = choose_cuts(find_cuts(whole), exits)
-    except OfframpError as error:
-        raise OfframpError(f"models.{name}.exits: {error}") from error
-    graph, target = Builder("pool/"), dense_inputs(whole)
+    graph, target = Builder("pool/"), classifier_inputs(whole)
     graph.include(whole, "", {})
     outputs = [f"features{index + 1}" for index in range(len(cuts))]
     for cut, output in zip(cuts, outputs, strict=True):
@@ -48,7 +46,7 @@ def cache_features(
     tapped = graph.model(whole.graph.input, [*outputs, LOGITS], opset_of(whole))
     onnx.save(tapped, out / "tapped.onnx")
 
-    images = open_prepared(data).train.images
+    images = open_prepared(data).to_learn_from(name).images
     views = min(MAX_VIEWS[effort], math.ceil(CACHED_IMAGES[effort] / len(images))) if cuts else 1
     shapes, run, rng = tensor_shapes(tapped), Runner(tapped), np.random.default_rng(seed)
     rows, largest = views * len(images), np.finfo(np.float16).max

@@ -11,12 +11,16 @@ from scipy.special import softmax
 
 from offramp.config.preprocess import Preprocess
 from offramp.data.prepared import Prepared, open_prepared
-from offramp.errors import OfframpError
+from offramp.errors import OfframpError, about
+from offramp.graphs.edit import LOGITS, macs_to
 from offramp.graphs.inference import CHECK_IMAGES, REFUSALS, Runner, require_same
+from offramp.graphs.refitting import refitted
 from offramp.graphs.sanity import check_preprocessing
-from offramp.graphs.wrapping import inspect, with_logits, wrapped
+from offramp.graphs.wrapping import Source, inspect, with_logits, wrapped
+from offramp.stored import read_json
 
-SANITY_IMAGES = 400
+SANITY_MACS, SANITY_IMAGES = 4e11, (48, 400)
+"""Each trial of a preprocessing gets about this much work, within these numbers of images."""
 
 
 def import_model(
@@ -27,24 +31,32 @@ def import_model(
     unseen: bool,
     file: Path | None = None,
     exported: Path | None = None,
+    trained: Path | None = None,
+    new_classifier: bool = False,
 ) -> None:
-    """Take `file`, or the export rule's folder. Models trained here have no `preprocess`."""
-    path = exported / "model.onnx" if exported else file
-    assert path
+    """Take `file`, or the export rule's folder. The train rule's has the preprocessing of what it built."""
     prepared = open_prepared(data)
-    if not (prepared.came_split or unseen):
-        raise OfframpError(
-            f"models.{name}: its data set has no held-out images, and if the model has trained on these, "
-            "every "
-            "figure would be inflated. Give the data set val or test folders, or held_out: a folder of new "
-            "images. If the model has seen none of them, say so with unseen_by_model: true."
-        )
-    try:
-        onnx.save(_imported(_load(path), preprocess, prepared), out / "model.onnx")
-    except OfframpError as error:
-        raise OfframpError(f"models.{name}: {error}") from error
-    except REFUSALS as error:
-        raise OfframpError(f"models.{name}: ONNX Runtime cannot run it on these images: {error}") from error
+    if new_classifier:
+        prepared.to_learn_from(name)
+    with about(f"models.{name}"):
+        if not (prepared.came_split or unseen):
+            raise OfframpError(
+                "its data set has no held-out images, and if the model has trained on these, every figure "
+                "would be inflated. Give the data set val or test folders, or held_out: a folder of new "
+                "images. If the model has seen none of them, say so with unseen_by_model: true."
+            )
+        how = Preprocess(**read_json(trained / "input.json")["preprocess"]) if trained else preprocess
+        assert how
+        source = inspect(_load(exported / "model.onnx" if exported else Path(str(file))))
+        try:
+            model = _imported(source, how, prepared, None if new_classifier else prepared.classes)
+            if new_classifier:
+                model = refitted(model, prepared.train, len(prepared.classes), keep=False)
+            elif not (trained and read_json(trained / "history.json")["curves"]):
+                _check_preprocessing(source, how, prepared, model)
+        except REFUSALS as error:
+            raise OfframpError(f"ONNX Runtime cannot run it on these images: {error}") from error
+    onnx.save(model, out / "model.onnx")
 
 
 def _load(path: Path) -> onnx.ModelProto:
@@ -56,13 +68,11 @@ def _load(path: Path) -> onnx.ModelProto:
     return model
 
 
-def _imported(model: onnx.ModelProto, preprocess: Preprocess | None, data: Prepared) -> onnx.ModelProto:
-    source, how = inspect(model), preprocess or Preprocess(divide=1)
-    sample = data.train.spread(CHECK_IMAGES).images
+def _imported(source: Source, how: Preprocess, data: Prepared, classes: list[str] | None) -> onnx.ModelProto:
+    sample = data.examples.spread(CHECK_IMAGES).images
     as_it_came = wrapped(source, how, data.image_shape)
     expected = Runner(as_it_came)(sample)[0].reshape(len(sample), -1)
-    expected_outputs = expected.shape[1]
-    order = _class_order(how.classes, data.classes, expected_outputs)
+    order = _class_order(how.classes, classes, expected.shape[1]) if classes else None
     imported = with_logits(as_it_came, order, sample)
 
     logits, expected = Runner(imported)(sample)[0], expected[:, order or slice(None)]
@@ -70,29 +80,33 @@ def _imported(model: onnx.ModelProto, preprocess: Preprocess | None, data: Prepa
         sums_to_one = np.allclose(expected.sum(axis=1), 1, atol=1e-3)
         logits = softmax(logits, axis=1) if sums_to_one else 1 / (1 + np.exp(-logits))
     require_same("the simplified graph", logits, expected)
-
-    if preprocess:
-        images = data.val.spread(SANITY_IMAGES)
-
-        @cache
-        def scores_with(other: str) -> NDArray[np.float32]:
-            graph = wrapped(source, Preprocess.model_validate_json(other), data.image_shape)
-            return Runner(graph)(images.images)[0]
-
-        def right_with(other: Preprocess) -> NDArray[np.bool_]:
-            scores = scores_with(other.model_dump_json(exclude={"classes"}))
-            order = _class_order(other.classes, data.classes, expected_outputs)
-            return scores.reshape(len(images), -1)[:, order or slice(None)].argmax(axis=1) == images.labels
-
-        check_preprocessing(right_with, preprocess, source.shape[2], data.classes)
     return imported
+
+
+def _check_preprocessing(source: Source, how: Preprocess, data: Prepared, model: onnx.ModelProto) -> None:
+    images = data.val.spread(int(np.clip(SANITY_MACS / (macs_to(model, [LOGITS])[0] + 1), *SANITY_IMAGES)))
+
+    @cache
+    def scores_with(other: str) -> NDArray[np.float32]:
+        graph = wrapped(source, Preprocess.model_validate_json(other), data.image_shape)
+        return Runner(graph)(images.images)[0].reshape(len(images), -1)
+
+    def right_with(other: Preprocess) -> NDArray[np.bool_]:
+        scores = scores_with(other.model_dump_json(exclude={"classes"}))
+        order = _class_order(other.classes, data.classes, scores.shape[1])
+        return scores[:, order or slice(None)].argmax(axis=1) == images.labels
+
+    check_preprocessing(right_with, how, source.shape[2], data.classes)
 
 
 def _class_order(listed: list[str] | None, classes: list[str], outputs: int) -> list[int] | None:
     """Return the model's output for each of the data set's classes, or None if they line up."""
     if outputs != len(listed or classes):
         where = "preprocess.classes" if listed else "the data set"
-        raise OfframpError(f"it has {outputs} outputs, but {where} has {len(listed or classes)} classes.")
+        raise OfframpError(
+            f"it has {outputs} outputs, but {where} has {len(listed or classes)} classes. If it was trained "
+            "for other classes, set new_classifier: true."
+        )
     if not listed:
         return None
     if sorted(listed) != sorted(classes):

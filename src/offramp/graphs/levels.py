@@ -26,30 +26,32 @@ def make_levels(
     scouts: list[Path],
     features: Path | None = None,
     heads: Path | None = None,
+    shrunk: Path | None = None,
 ) -> None:
     """Output `depth` of a trunk's graph gives the logits of the level at that depth."""
     prepared = open_prepared(data)
-    sample = prepared.train.spread(CHECK_IMAGES).images
+    sample = prepared.examples.spread(CHECK_IMAGES).images
     whole = onnx.load(model / "model.onnx")
-    trunk, head_macs = _with_heads(features, heads, sample) if features and heads else (whole, [])
+    trunk, head_macs = _with_heads(features, heads, sample) if features and heads else (whole, {})
     require_same(f"{name} with its heads", Runner(trunk)(sample)[-1], Runner(whole)(sample)[0])
 
     trunks = {name: trunk}
     *to_exits, to_end = macs_to(trunk, [output.name for output in trunk.graph.output])
     levels = [
-        Level(f"{name}/exit{depth + 1}", name, "exit", name, depth, macs, head_macs[depth])
-        for depth, macs in enumerate(to_exits)
+        Level(f"{name}/{exit}", name, "exit", name, depth, to_exits[depth], head_macs[exit])
+        for depth, exit in enumerate(head_macs)
     ]
     levels.append(Level(name, name, "whole", name, len(to_exits), to_end))
-    for index, folder in enumerate(scouts):
-        scout = f"{name}/scout{index + 1}"
-        trunks[scout] = onnx.load(folder / "model.onnx")
+    sources = {f"{name}/scout{index + 1}": folder / "model.onnx" for index, folder in enumerate(scouts)}
+    sources |= {f"{name}/{file.stem}": file for file in sorted(shrunk.glob("*.onnx") if shrunk else ())}
+    for scout, file in sources.items():
+        trunks[scout] = onnx.load(file)
         levels.append(Level(scout, name, "scout", scout, 0, *macs_to(trunks[scout], [LOGITS])))
 
     files, variants = {}, {}
     for index, (key, graph) in enumerate(trunks.items()):
         if precision == "int8":
-            images = prepared.train.spread(2 * CALIBRATION_IMAGES).images
+            images = prepared.examples.spread(2 * CALIBRATION_IMAGES).images
             graph, variants[key] = quantised(_named(graph), images, key)
         files[key] = f"trunk{index}.onnx"
         onnx.save(graph, out / files[key])
@@ -64,18 +66,20 @@ def _named(model: ModelProto) -> ModelProto:
     return model
 
 
-def _with_heads(features: Path, heads: Path, sample: NDArray[np.uint8]) -> tuple[ModelProto, list[int]]:
+def _with_heads(features: Path, heads: Path, sample: NDArray[np.uint8]) -> tuple[ModelProto, dict[str, int]]:
+    """Also return the operations of each exit's head."""
     tapped = onnx.load(features / "tapped.onnx")
-    *taps, _ = (output.name for output in tapped.graph.output)
-    parts = [
-        at_opset(onnx.load(heads / f"head{index + 1}.onnx"), opset_of(tapped)) for index in range(len(taps))
-    ]
-    graph = Builder("join/")
+    graph, parts = Builder("join/"), {}
     graph.include(tapped, "", {})
-    outputs = [f"exit{index + 1}" for index in range(len(taps))]
-    for tap, head, output in zip(taps, parts, outputs, strict=True):
-        graph.include(head, f"{output}/", {head.graph.input[0].name: tap, LOGITS: output})
-    trunk = simplified(graph.model(tapped.graph.input, [*outputs, LOGITS], opset_of(tapped)))
-    for head, tap, joined in zip(parts, Runner(tapped)(sample), Runner(trunk)(sample), strict=False):
-        require_same("a head joined to its model", joined, Runner(head)(tap)[0])
-    return trunk, [macs_to(head, [LOGITS])[0] for head in parts]
+    for index, tap in enumerate(tapped.graph.output[:-1]):
+        if (file := heads / f"head{index + 1}.onnx").exists():
+            parts[index], exit = at_opset(onnx.load(file), opset_of(tapped)), f"exit{index + 1}"
+            graph.include(
+                parts[index], f"{exit}/", {parts[index].graph.input[0].name: tap.name, LOGITS: exit}
+            )
+    macs = {f"exit{index + 1}": macs_to(head, [LOGITS])[0] for index, head in parts.items()}
+    trunk = simplified(graph.model(tapped.graph.input, [*macs, LOGITS], opset_of(tapped)))
+    taps = Runner(tapped)(sample)
+    for (index, head), joined in zip(parts.items(), Runner(trunk)(sample), strict=False):
+        require_same("a head joined to its model", joined, Runner(head)(taps[index])[0])
+    return trunk, macs

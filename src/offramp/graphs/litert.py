@@ -12,7 +12,7 @@ import onnx
 import pooch
 from filelock import FileLock
 
-from offramp.errors import NotConvertible, OfframpError
+from offramp.errors import OfframpError, Unsupported
 from offramp.home import HOME
 
 # Inputs keep their shapes, so that stages hand each other the same tensors under every runtime.
@@ -76,7 +76,7 @@ def _without_identities(file: Path, folder: Path) -> Path:
 def convert(files: list[Path], precision: str) -> list[Path]:
     """Write a `.tflite` file beside each ONNX file."""
     if precision != "fp32":
-        raise NotConvertible("onnx2tf imitates INT8 graphs with float operators, which is slower than FP32")
+        raise Unsupported("onnx2tf imitates INT8 graphs with float operators, which is slower than FP32")
     with tempfile.TemporaryDirectory() as folder:
         command: list[str | Path] = [
             _converter(),
@@ -90,7 +90,7 @@ def convert(files: list[Path], precision: str) -> list[Path]:
         if done.returncode < 0:
             raise OfframpError(f"the LiteRT converter was ended by signal {-done.returncode}. Run again.")
         if done.returncode:
-            raise NotConvertible(f"onnx2tf failed: {done.stderr.strip().splitlines()[-1][:300]}")
+            raise Unsupported(f"onnx2tf failed: {done.stderr.strip().splitlines()[-1][:300]}")
         return [
             shutil.copyfile(Path(folder, f"{f.stem}_float32.tflite"), f.with_suffix(".tflite")) for f in files
         ]

@@ -23,6 +23,14 @@ def _confidence(graph: Builder, probabilities: str, rule: str, classes: int) -> 
     return graph.add("Add", graph.constant(1), graph.add("Div", spread, graph.constant(math.log(classes))))
 
 
+def _is_sure(graph: Builder, scores: str, rule: str, threshold: float, classes: int) -> str:
+    bar = graph.constant(threshold)
+    if rule != "one_class":
+        return graph.add("GreaterOrEqual", _confidence(graph, scores, rule, classes), bar)
+    reached = graph.add("Cast", graph.add("GreaterOrEqual", scores, bar), to=TensorProto.FLOAT)
+    return graph.add("Equal", graph.add("ReduceSum", reached, keepdims=0), graph.constant(1))
+
+
 def nested(plan: Plan, stages: Stages) -> ModelProto:
     classes = shape_of(stages.types["probabilities0"])[1]
 
@@ -44,12 +52,11 @@ def nested(plan: Plan, stages: Stages) -> ModelProto:
         threshold = plan.steps[index].threshold
         if threshold is None:
             return answer(graph, index, results)
-        sureness = _confidence(graph, f"probabilities{index}", plan.rule, classes)
+        sure = _is_sure(graph, f"probabilities{index}", plan.rule, threshold, classes)
         branches = {
             "then_branch": answer(Builder(f"exit{index}/"), index, [f"exit{index}/p", f"exit{index}/level"]),
             "else_branch": onward(index + 1, [f"pass{index}/p", f"pass{index}/level"]),
         }
-        sure = graph.add("GreaterOrEqual", sureness, graph.constant(threshold))
         graph.nodes.append(helper.make_node("If", [sure], results, f"if{index}", **branches))
         return finished(graph, results)
 

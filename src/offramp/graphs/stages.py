@@ -100,7 +100,10 @@ def _joined(plan: Plan, library: Library) -> ModelProto:
         if step.carry:
             x = graph.add("Add", x, graph.add("Mul", earlier, graph.constant(step.carry)))
         earlier = x
-        outputs.append(graph.add("Softmax", x, axis=1, output=f"probabilities{index}"))
+        if plan.rule == "one_class" and step.threshold is not None:
+            outputs.append(graph.add("Sigmoid", x, output=f"probabilities{index}"))
+        else:
+            outputs.append(graph.add("Softmax", x, axis=1, output=f"probabilities{index}"))
     return graph.model(trunks[levels[0].trunk].graph.input, outputs, opset)
 
 

@@ -11,7 +11,7 @@ from offramp.graphs.inference import Runner
 from offramp.stored import write_json
 
 
-def cache_logits(out: Path, data: Path, model: Path) -> None:
+def cache_logits(out: Path, data: Path, model: Path, name: str) -> None:
     whole = onnx.load(model / "model.onnx")
-    np.save(out / "logits.npy", Runner(whole)(open_prepared(data).train.images)[0])
+    np.save(out / "logits.npy", Runner(whole)(open_prepared(data).to_learn_from(name).images)[0])
     write_json(out / "teacher.json", {"macs": macs_to(whole, [LOGITS])[0]})

@@ -16,8 +16,6 @@ BODIES = {
     "googlenet": classics.googlenet,
     "squeezenet": classics.squeezenet,
     "simplenet": classics.simplenet,
-    "resnet50": classics.resnet50,
-    "mobilenet": classics.mobilenet,
 }
 
 

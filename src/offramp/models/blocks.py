@@ -1,9 +1,12 @@
 """The pieces that the networks share."""
 
+import math
 from typing import Any
 
 import keras
 from keras import layers
+
+CONV_HEAD_SHARE = 0.025
 
 
 def scaled(channels: int, width: float) -> int:
@@ -31,3 +34,17 @@ def flattened(x: Any, largest_side: int) -> Any:
     if max(x.shape[1:3]) > largest_side:
         x = layers.MaxPooling2D([-(-side // largest_side) for side in x.shape[1:3]])(x)
     return layers.Flatten()(x)
+
+
+def head(x: Any, kind: str, hidden: int, classes: int, model_macs: int) -> Any:
+    """Return an exit's logits, from its pooled features. A `conv` head takes them channels last."""
+    if kind == "conv" and len(x.shape) == 4 and min(x.shape[1:3]) >= 4:
+        # Operations are 9 * area * (C * width + width^2 / 4); solve for the width that the share allows.
+        allowed, channels = CONV_HEAD_SHARE * model_macs / (9 * x.shape[1] * x.shape[2]), x.shape[3]
+        width = 16 * min(max(round(2 * (math.sqrt(channels**2 + allowed) - channels) / 16), 1), 16)
+        x = layers.Dropout(0.1)(layers.Flatten()(convolution(convolution(x, width), width, stride=2)))
+    elif kind == "linear":
+        x = layers.BatchNormalization(momentum=0.9)(layers.Flatten()(x))
+    else:
+        x = layers.Dropout(0.2)(dense(layers.Flatten()(x), hidden))
+    return layers.Dense(classes, dtype="float32")(x)

@@ -5,10 +5,8 @@ They were drawn for ImageNet. On images under 64 pixels, their first layers keep
 
 from typing import Any
 
-import keras
 from keras import layers
 
-from offramp.errors import OfframpError
 from offramp.models.blocks import convolution, dense, flattened, scaled
 
 # For each Inception module: 1x1; 1x1 then 3x3; 1x1 then 5x5; pooling then 1x1.
@@ -97,24 +95,3 @@ def simplenet(x: Any, width: float) -> Any:
         x = _pooled(x, 2)
     x = convolution(convolution(x, scaled(2048, width), 1), scaled(256, width), 1)
     return layers.GlobalAveragePooling2D()(convolution(x, scaled(256, width)))
-
-
-def _application(build: Any, x: Any, **options: Any) -> Any:
-    if short := [max(32 - side, 0) for side in x.shape[1:3] if min(x.shape[1:3]) < 32]:
-        x = layers.ZeroPadding2D([(0, gap) for gap in short])(x)
-    net = build(include_top=False, weights=None, input_shape=x.shape[1:], pooling="avg", **options)
-    for layer in net.layers:
-        if isinstance(layer, layers.BatchNormalization):
-            # The usual 0.99 would still hold its starting values after a short training.
-            layer.momentum = 0.9
-    return net(x)
-
-
-def resnet50(x: Any, width: float) -> Any:
-    if width != 1:
-        raise OfframpError("resnet50 has one width. Remove width.")
-    return _application(keras.applications.ResNet50, x)
-
-
-def mobilenet(x: Any, width: float) -> Any:
-    return _application(keras.applications.MobileNet, x, alpha=width)

@@ -39,19 +39,24 @@ def distil(
     seed: int,
     title: str,
     scratch: Path,
+    independent: bool = False,
 ) -> tuple[keras.Model, History]:
-    """`teacher` and `labels` have a row for each example; `inputs` gives the examples at some rows."""
+    """`teacher` and `labels` have a row for each example; `inputs` gives the examples at some rows.
+
+    With `independent`, each class has a score of its own, under a sigmoid.
+    """
     epochs = math.ceil(steps / steps_per_epoch(len(labels), BATCH_SIZE))
     per_epoch = steps // epochs
     model = build_for_training(build)
-    model.compile(fast_optimizer(epochs * per_epoch), keras.losses.CategoricalCrossentropy(from_logits=True))
+    loss = keras.losses.BinaryCrossentropy if independent else keras.losses.CategoricalCrossentropy
+    model.compile(fast_optimizer(epochs * per_epoch), loss(from_logits=True))
     temperature = teacher_temperature(teacher)
 
     def batches(rng: np.random.Generator) -> Iterator[Batch]:
         for rows in islice(shuffled_batches(len(labels), BATCH_SIZE, rng), per_epoch):
             targets = _TEACHER_SHARE * softmax(teacher[rows].astype(np.float32) / temperature, axis=1)
             targets[np.arange(len(rows)), labels[rows]] += 1 - _TEACHER_SHARE
-            yield inputs(rows, rng).astype(np.float32), targets
+            yield np.asarray(inputs(rows, rng), np.float32), targets
 
     history = fit(model, batches, epochs=epochs, steps=per_epoch, seed=seed, title=title, scratch=scratch)
     return in_float32(model, build), history

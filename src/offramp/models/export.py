@@ -1,6 +1,6 @@
-"""Keras to ONNX, checked on real inputs."""
+"""TensorFlow to ONNX, checked on real inputs."""
 
-import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,26 +12,27 @@ import tf2onnx
 from numpy.typing import NDArray
 
 from offramp.data.prepared import open_prepared
-from offramp.errors import OfframpError
+from offramp.errors import about
 from offramp.graphs.edit import LOGITS, MIN_OPSET, PIXELS, Builder, float_tensor
 from offramp.graphs.inference import CHECK_IMAGES, Runner, require_same
 from offramp.graphs.wrapping import simplified
-from offramp.models.keras2 import load_h5
+from offramp.models.files import load_keras, load_saved_model
+from offramp.models.origins import from_function
+from offramp.models.saving import WEIGHTS
+from offramp.stored import read_json
 
 
-def to_onnx(model: keras.Model, sample: NDArray[Any], what: str) -> onnx.ModelProto:
+def to_onnx(model: Callable[[Any], Any], sample: NDArray[Any], what: str) -> onnx.ModelProto:
     """Export for one input at a time, of the shape of those in `sample`."""
     shape = (1, *sample.shape[1:])
     signature = [tf.TensorSpec(shape, tf.float32, PIXELS)]
-    call = tf.function(lambda x: keras.tree.flatten(model(x, training=False))[0])
+    call = tf.function(lambda x: keras.tree.flatten(model(x))[0])
     raw, _ = tf2onnx.convert.from_function(call, signature, opset=MIN_OPSET)
     graph = Builder("export/")
     graph.include(raw, "", {raw.graph.input[0].name: PIXELS, raw.graph.output[0].name: LOGITS})
     exported = _canonical(simplified(graph.model([float_tensor(PIXELS, shape)], [LOGITS], MIN_OPSET)))
-    expected = keras.tree.flatten(model(sample.astype(np.float32), training=False))[0]
-    require_same(
-        f"The ONNX export of {what}", Runner(exported)(sample)[0], keras.ops.convert_to_numpy(expected)
-    )
+    expected = np.concatenate([call(tf.constant(x[None], tf.float32)) for x in sample])
+    require_same(f"the ONNX export of {what}", Runner(exported)(sample)[0], expected)
     return exported
 
 
@@ -59,26 +60,30 @@ def _canonical(model: onnx.ModelProto) -> onnx.ModelProto:
     return graph.model(model.graph.input, [LOGITS], MIN_OPSET)
 
 
-def export(out: Path, data: Path, name: str, file: Path | None = None, trained: Path | None = None) -> None:
-    """Take the user's `file`, or the train rule's folder."""
-    path = trained / "model" if trained else file
-    assert path
-    try:
-        if path.suffix.lower() in (".h5", ".hdf5"):
-            model = load_h5(path)
+def export(
+    out: Path,
+    data: Path,
+    name: str,
+    file: Path | None = None,
+    trained: Path | None = None,
+    function: str | None = None,
+) -> None:
+    """Take the user's `file`, or the train rule's folder. A `function`'s model may have layers of its own."""
+    prepared = open_prepared(data)
+    with about(f"models.{name}"):
+        if file and file.is_dir():
+            model, (_, *shape) = load_saved_model(file)
+        elif trained and function:
+            shape = read_json(trained / "input.json")["shape"]
+            model = from_function(function, tuple(shape), len(prepared.classes))
+            model.load_weights(trained / "model" / WEIGHTS)
         else:
-            model = keras.saving.load_model(path, compile=False, safe_mode=True)
-    except (OSError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
-        raise OfframpError(
-            f"models.{name}.file: Keras cannot load {path} without running code from it: "
-            f"{str(error)[:400]}\nExport the model to ONNX yourself, and name that file."
-        ) from error
-    if len(model.inputs) != 1 or len(model.inputs[0].shape) != 4:
-        raise OfframpError(f"models.{name}.file: the model must take one batch of images, [N, H, W, C].")
-    images = open_prepared(data).train.spread(CHECK_IMAGES).images
-    shape = [want or have for want, have in zip(model.inputs[0].shape[1:], images.shape[1:], strict=True)]
-    # Real images at the model's size; their exact preprocessing does not matter to this check.
-    rows, columns, channels = (
-        np.arange(n) * have // n for n, have in zip(shape, images.shape[1:], strict=True)
-    )
-    onnx.save(to_onnx(model, images[:, rows][:, :, columns][..., channels], name), out / "model.onnx")
+            model = load_keras(trained / "model" if trained else Path(str(file)))
+            shape = model.inputs[0].shape[1:]
+        images = prepared.examples.spread(CHECK_IMAGES).images
+        # Real images at the model's size; their exact preprocessing does not matter to this check.
+        rows, columns, channels = (
+            np.arange(want or have) * have // (want or have)
+            for want, have in zip(shape, images.shape[1:], strict=True)
+        )
+        onnx.save(to_onnx(model, images[:, rows][:, :, columns][..., channels], "it"), out / "model.onnx")

@@ -1,10 +1,13 @@
 """Optimisers and their schedules."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import keras
 
 from offramp.models.muon import Muon
 
-DEFAULT_EPOCHS = {"fast": 20, "paper": 200}
+_FINE_TUNING_RATE, _NEW_LAYERS_FACTOR = 1e-4, 20
 
 
 class _Triangle(keras.optimizers.schedules.LearningRateSchedule):
@@ -26,3 +29,15 @@ def fast_optimizer(steps: int, peak_rate: float = 0.012) -> keras.Optimizer:
 
 def paper_optimizer() -> keras.Optimizer:
     return keras.optimizers.RMSprop(keras.optimizers.schedules.InverseTimeDecay(1e-4, 1, 1e-6))
+
+
+class FineTuning(keras.optimizers.Adam):
+    """Moves trained weights gently, and those of new heads fast enough to learn."""
+
+    def __init__(self, steps: int, new: Sequence[keras.Variable]) -> None:
+        super().__init__(_Triangle(_FINE_TUNING_RATE, steps))
+        self._new = {self._var_key(variable) for variable in new}
+
+    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        factor = _NEW_LAYERS_FACTOR if self._var_key(variable) in self._new else 1
+        super().update_step(gradient, variable, factor * learning_rate)

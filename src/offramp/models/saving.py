@@ -8,6 +8,8 @@ import keras
 
 from offramp.models.backend import training_dtype
 
+WEIGHTS = "model.weights.h5"
+
 
 def build_for_training(build: Callable[[], keras.Model]) -> keras.Model:
     keras.config.set_dtype_policy(training_dtype())
@@ -22,8 +24,12 @@ def in_float32(trained: keras.Model, build: Callable[[], keras.Model]) -> keras.
     return model
 
 
-def save(model: keras.Model, folder: Path) -> None:
+def save(model: keras.Model, folder: Path, weights_only: bool) -> None:
     """Write Keras' unzipped format, which `keras.saving.load_model` opens, without its date and ids."""
+    if weights_only:
+        folder.mkdir()
+        model.save_weights(folder / WEIGHTS)
+        return
     keras.saving.save_model(model, folder, zipped=False)
     for name in ("config.json", "metadata.json"):
         content = json.loads(

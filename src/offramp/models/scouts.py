@@ -11,17 +11,21 @@ from keras import layers
 
 from offramp.config.coarse import Effort
 from offramp.config.dataset import Augmentation
+from offramp.config.preprocess import Preprocess
 from offramp.data.augment import augmented
 from offramp.data.prepared import open_prepared
 from offramp.graphs.inference import CHECK_IMAGES
+from offramp.graphs.wrapping import inspect, with_logits, wrapped
 from offramp.models import backend
 from offramp.models.blocks import convolution, pixels
 from offramp.models.distilling import BATCH_SIZE, distil
 from offramp.models.export import to_onnx
+from offramp.models.feeding import preprocessed
 from offramp.stored import read_json, write_json
 
-STEPS = {"quick": 3000, "full": 10_000}
+STEPS = {"quick": 3000, "full": 12_000}
 MAX_EPOCHS = {"quick": 12, "full": 100}
+LARGEST_SIDE = 96
 Layout = list[tuple[int, int]]
 """The channels and stride of each convolution."""
 
@@ -78,10 +82,14 @@ def train_scout(
     backend.start(seed)
     prepared, about = open_prepared(data), read_json(teacher / "teacher.json")
     train, title = prepared.train, f"{name}'s {size:.0%} scout"
-    layout = scout_layout(prepared.image_shape, size * about["macs"])
+    *sides, channels = prepared.image_shape
+    shrink = min(LARGEST_SIDE / max(sides), 1)
+    how = Preprocess(resize=[max(round(side * shrink), 1) for side in sides], divide=1)
+    shape = (*(how.resize or sides), channels)
+    layout = scout_layout(shape, size * about["macs"])
     scout, history = distil(
-        partial(build_scout, layout, prepared.image_shape, len(prepared.classes)),
-        lambda rows, rng: augmented(train.images[rows], augment, rng),
+        partial(build_scout, layout, shape, len(prepared.classes)),
+        lambda rows, rng: preprocessed(augmented(train.images[rows], augment, rng), how, shape),
         np.load(teacher / "logits.npy", mmap_mode="r"),
         train.labels,
         steps=steps or max(min(STEPS[effort], MAX_EPOCHS[effort] * len(train) // BATCH_SIZE), 100),
@@ -89,5 +97,9 @@ def train_scout(
         title=f"Training {title}",
         scratch=scratch,
     )
-    onnx.save(to_onnx(scout, train.spread(CHECK_IMAGES).images, title), out / "model.onnx")
+    sample = train.spread(CHECK_IMAGES).images
+    graph = to_onnx(scout, preprocessed(sample, how, shape), title)
+    if shrink < 1:
+        graph = with_logits(wrapped(inspect(graph), how, prepared.image_shape), None, sample)
+    onnx.save(graph, out / "model.onnx")
     write_json(out / "history.json", {"curves": {title: history}})

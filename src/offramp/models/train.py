@@ -1,62 +1,137 @@
-"""Train a built-in architecture."""
+"""Train a network, from scratch or from trained weights, alone or together with heads at its exits."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
+from numpy.typing import NDArray
 
+from offramp.config.coarse import Joint
 from offramp.config.dataset import Augmentation
+from offramp.config.preprocess import Preprocess
 from offramp.config.training import Training
 from offramp.data.augment import augmented
-from offramp.data.prepared import Split, open_prepared
-from offramp.models import architectures, backend, recipes
-from offramp.models.loop import Batch, fit, shuffled_batches, steps_per_epoch
+from offramp.data.prepared import Prepared, Split, open_prepared
+from offramp.errors import OfframpError, about
+from offramp.linear import MOST_IMAGES, fitted_layer
+from offramp.models import backend, recipes
+from offramp.models.feeding import preprocessed
+from offramp.models.loop import Batch, History, fit, shuffled_batches, steps_per_epoch
+from offramp.models.origins import origin
 from offramp.models.saving import build_for_training, in_float32, save
+from offramp.models.taps import Taps
 from offramp.stored import write_json
+
+HEAD_LOSS_WEIGHT = 0.5
+WATCHED_IMAGES = 512
+Feed = Callable[[NDArray[np.uint8]], NDArray[np.float32]]
 
 
 def train(
-    out: Path, scratch: Path, data: Path, name: str, training: Training, augment: Augmentation, seed: int
+    out: Path,
+    scratch: Path,
+    data: Path,
+    name: str,
+    training: Training,
+    augment: Augmentation,
+    seed: int,
+    preprocess: Preprocess = Preprocess(),
+    joint: Joint | None = None,
+    file: Path | None = None,
 ) -> None:
     backend.start(seed)
-    prepared = open_prepared(data)
-    images, classes = prepared.train, len(prepared.classes)
-    epochs = training.epochs or recipes.DEFAULT_EPOCHS[training.recipe]
-    steps = steps_per_epoch(len(images), training.batch_size)
-    build = partial(
-        architectures.build, str(training.architecture), training.width, prepared.image_shape, classes
-    )
-    model = build_for_training(build)
-    fast = training.recipe == "fast"
-    model.compile(
-        recipes.fast_optimizer(epochs * steps) if fast else recipes.paper_optimizer(),
-        keras.losses.CategoricalCrossentropy(from_logits=True, label_smoothing=0.05 if fast else 0),
+    prepared, curves = open_prepared(data), {}
+    if training.epochs != 0:
+        prepared.to_learn_from(name)
+    with about(f"models.{name}"):
+        build, preprocess = origin(training, file, preprocess, prepared.image_shape, len(prepared.classes))
+        model = build_for_training(build)
+        shape = tuple(side or 0 for side in model.inputs[0].shape[1:])
+        if training.epochs != 0:
+            feed = partial(preprocessed, how=preprocess, model_shape=shape)
+            if file or training.weights:
+                _fit_last_layer(model, feed, prepared.train.spread(MOST_IMAGES))
+            curves[name] = _trained(model, feed, prepared, training, joint, augment, seed, name, scratch)
+    save(in_float32(model, build), out / "model", weights_only=bool(training.function_file))
+    write_json(out / "history.json", {"curves": curves})
+    write_json(out / "input.json", {"preprocess": preprocess.model_dump(), "shape": shape})
+
+
+def _trained(
+    model: keras.Model,
+    feed: Feed,
+    data: Prepared,
+    training: Training,
+    joint: Joint | None,
+    augment: Augmentation,
+    seed: int,
+    name: str,
+    scratch: Path,
+) -> History:
+    recipe, epochs, batch_size = training.schedule.values()
+    classes, steps = len(data.classes), steps_per_epoch(len(data.train), batch_size)
+    scores = _outputs(model, feed, data.train.spread(2))
+    if scores.shape[1:] != (classes,):
+        raise OfframpError(f"it gives scores of shape {scores.shape[1:]}, for {classes} classes.")
+    gives_logits = scores.min() < 0 or not np.allclose(scores.sum(axis=1), 1, atol=1e-2)
+    learner = build_for_training(partial(_with_heads, model, joint, classes)) if joint else model
+    heads = len(learner.outputs) - 1
+    loss = partial(keras.losses.CategoricalCrossentropy, label_smoothing=0 if recipe == "paper" else 0.05)
+    learner.compile(
+        _optimizer(recipe, epochs * steps, model, learner),
+        [loss(from_logits=gives_logits), *(loss(from_logits=True) for _ in range(heads))],
+        loss_weights=[1.0, *[HEAD_LOSS_WEIGHT] * heads],
     )
 
     def batches(rng: np.random.Generator) -> Iterator[Batch]:
-        for indices in shuffled_batches(len(images), training.batch_size, rng):
-            x = augmented(images.images[indices], augment, rng).astype(np.float32)
-            yield x, keras.utils.to_categorical(images.labels[indices], classes)
+        for rows in shuffled_batches(len(data.train), batch_size, rng):
+            targets = keras.utils.to_categorical(data.train.labels[rows], classes)
+            yield feed(augmented(data.train.images[rows], augment, rng)), [targets] * (heads + 1)
 
     # This only draws the curve. The last epoch is kept whatever it says, so validation stays unseen.
-    watched = prepared.val.spread(512)
-    history = fit(
-        model,
+    watched = data.val.spread(WATCHED_IMAGES)
+
+    def evaluate() -> dict[str, float]:
+        return {"val_top1": float((_outputs(model, feed, watched).argmax(axis=1) == watched.labels).mean())}
+
+    title = f"Training {name}"
+    return fit(
+        learner,
         batches,
         epochs=epochs,
         steps=steps,
         seed=seed,
-        title=f"Training {name}",
+        title=title,
         scratch=scratch,
-        evaluate=lambda: {"val_top1": _top1(model, watched, training.batch_size)},
+        evaluate=evaluate,
     )
-    save(in_float32(model, build), out / "model")
-    write_json(out / "history.json", {"curves": {name: history}})
 
 
-def _top1(model: keras.Model, split: Split, batch_size: int) -> float:
-    parts = np.array_split(split.images.astype(np.float32), steps_per_epoch(len(split), batch_size))
-    logits = np.concatenate([model.predict_on_batch(part) for part in parts])
-    return float((logits.argmax(axis=1) == split.labels).mean())
+def _with_heads(model: keras.Model, joint: Joint, classes: int) -> keras.Model:
+    taps = Taps(model)
+    return keras.Model(taps.image, [taps.scores, *taps.heads(joint, classes)])
+
+
+def _optimizer(recipe: str, steps: int, model: keras.Model, learner: keras.Model) -> keras.Optimizer:
+    if recipe != "fine_tune":
+        return recipes.fast_optimizer(steps) if recipe == "fast" else recipes.paper_optimizer()
+    for layer in model._flatten_layers():
+        if isinstance(layer, keras.layers.BatchNormalization):
+            layer.trainable = False
+    old = set(map(id, model.weights))
+    return recipes.FineTuning(steps, [weight for weight in learner.weights if id(weight) not in old])
+
+
+def _fit_last_layer(model: keras.Model, feed: Feed, images: Split) -> None:
+    """A random last layer would send large, meaningless gradients through the trained weights."""
+    last = model.layers[-1]
+    features = _outputs(keras.Model(model.input, last.input), feed, images)
+    last.set_weights(fitted_layer(features, images.labels, np.zeros((len(images), last.units), np.float32)))
+
+
+def _outputs(model: keras.Model, feed: Feed, split: Split) -> NDArray[Any]:
+    parts = (split.images[start : start + 32] for start in range(0, len(split), 32))
+    return np.concatenate([model.predict_on_batch(feed(part)).astype(np.float32) for part in parts])

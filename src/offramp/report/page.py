@@ -8,7 +8,10 @@ import vl_convert
 
 from offramp.config.report import Report
 from offramp.config.search import Objective
-from offramp.report import analyses, charts, maps
+from offramp.report import charts, maps
+from offramp.report.about_device import of_power, of_set_up
+from offramp.report.about_levels import of_levels, of_training
+from offramp.report.about_plans import of_recommendation, of_search, samples_by_exit
 from offramp.report.merit import EQUAL_WEIGHTS, log_merits, regions
 from offramp.report.results import Record, Study, open_studies
 from offramp.report.summary import entrant, summary_of, write_csv
@@ -38,13 +41,12 @@ def write_report(
     write_csv(out / "summary.csv", rows)
     sections = []
     for study in studies:
-        curves = {
-            name: curve
+        trainings = [
+            read_json(folder / "history.json")
             for folder in histories
             if dataset_of[folder.relative_to(study.folder.parents[2]).parts[1]] == study.dataset
-            for name, curve in read_json(folder / "history.json")["curves"].items()
-        }
-        sections.append(_section(study, objective, report, published, curves))
+        ]
+        sections.append(_section(study, objective, report, published, trainings))
         _save_parts(out / "parts" / study.dataset / study.device, sections[-1])
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("offramp.report"),
@@ -74,7 +76,7 @@ def _section(
     objective: Objective,
     report: Report,
     published: dict[str, float],
-    curves: dict[str, list[Record]],
+    histories: list[Record],
 ) -> dict[str, Any]:
     rows, source = study.distinct_rows, study.recommendation["about"]["power_source"]
     records = summary_of(study, rows, objective, report.accuracy)
@@ -119,11 +121,12 @@ def _section(
         )
     scenarios = report.scenarios or {"on a battery": (0.35, 0.05, 0.60), "accuracy first": (0.98, 0.01, 0.01)}
     groups = {
-        "The recommendation": analyses.of_recommendation(study),
-        "Levels": analyses.of_levels(study, objective, published),
-        "The search": analyses.of_search(study),
-        "Energy": analyses.of_power(study),
-        "Training and set-up": analyses.of_set_up(study, curves),
+        "The recommendation": of_recommendation(study),
+        "Levels": of_levels(study, objective, published),
+        "The search": of_search(study),
+        "Energy": of_power(study),
+        "Training": of_training(histories),
+        "Set-up": of_set_up(study),
     }
     explained = {
         title: [part for part in parts if part.table or part.chart] for title, parts in groups.items()
@@ -153,7 +156,7 @@ def _section(
             {"label": e.label, "logs": logs.tolist()}
             for e, logs in zip(entrants, log_merits(entrants), strict=True)
         ],
-        "samples": analyses.samples_by_exit(study),
+        "samples": samples_by_exit(study),
         "explained": {title: parts for title, parts in explained.items() if parts},
         "figures": figures
         | {part.key: part.chart for parts in explained.values() for part in parts if part.chart},

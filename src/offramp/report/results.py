@@ -5,6 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from offramp.cascade.plan import Choice, Plan
 from offramp.cascade.routing import Outcome, route
 from offramp.cascade.tables import Pair, open_pairs
@@ -45,9 +48,8 @@ class Row:
         return busy * self.figures["power_w"] + (1 - busy) * self.figures["idle_w"]
 
     def cost(self, objective: Objective) -> float:
-        if objective.frame_rate:
-            return self.figures["idle_w"] + objective.frame_rate * self.figures["above_idle_j"]
-        return self.figures[{"edp": "edp", "energy": "energy_j", "latency": "latency_s"}[objective.cost]]
+        figure = self.figures[objective.figure]
+        return self.figures["idle_w"] + objective.frame_rate * figure if objective.frame_rate else figure
 
 
 def _first_of_each(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> list[Row]:
@@ -91,6 +93,10 @@ class Study:
 
     def outcome(self, choice: Choice) -> Outcome:
         return route(choice.plan, self._test[choice.runtime, choice.precision])
+
+    def operations(self, choice: Choice) -> NDArray[np.float64]:
+        """Return the multiply-accumulates that each test image takes."""
+        return self.pair(choice).table.operations(choice.plan.levels)[self.outcome(choice).exits]
 
     def row(self, choice: Choice, figures: Record, bundle: Path, lam: float | None = None) -> Row:
         outcome, levels = self.outcome(choice), self.pair(choice).table.levels

@@ -53,6 +53,7 @@ def summary_of(study: Study, rows: Sequence[Row], objective: Objective, accuracy
             "recommended": row.recommended,
             "levels": " > ".join(plan.levels),
             "thresholds": " ".join(f"{threshold:.6g}" for threshold in plan.thresholds),
+            "mmacs": study.operations(row.choice).mean() / 1e6,
             "edp_ci": 1e6 * figures["edp_ci"],
         }
         for column, key in _FURTHER.items():

@@ -19,8 +19,8 @@ from offramp.search.problem import FITTED_CELLS, MIN_FITTED_IMAGES, Point, Probl
 from offramp.search.sweep import even_grids, surfaces, thresholds_at
 
 LAMBDAS = expit(np.linspace(-3, 5, 9))
-COST_STEP = 1.02
-PATH_CELLS = 2**15
+COST_STEP = 1.01
+PATH_CELLS = 2**17
 LABEL_SHARE = 0.25
 Tables = Mapping[tuple[str, str], tuple[CostTable, Scores]]
 

@@ -6,12 +6,10 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
-from offramp.agent.run import confidence
 from offramp.cascade.costs import CostTable
 from offramp.cascade.plan import Plan, Step
-from offramp.cascade.routing import exit_levels, mixed
+from offramp.cascade.routing import exit_levels, mixed, readings
 from offramp.cascade.scores import Scores
 from offramp.config.promise import Limits
 from offramp.config.search import Objective
@@ -19,6 +17,7 @@ from offramp.search.mixing import fit_weights
 
 FITTED_CELLS, MIN_FITTED_IMAGES = 50_000, 1000
 _TIE_BREAK = 1e-9
+Row = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -27,10 +26,13 @@ class Chain:
 
     steps: tuple[Step, ...]
     confidences: NDArray[np.float32]
+    rivals: NDArray[np.float32]
     errors: NDArray[np.float32]
     costs: NDArray[np.float64]
     limits: list[tuple[NDArray[np.float64], float]]
     """Figures for each step, and the highest mean over images that each may have."""
+    shared: bool = False
+    """Whether one threshold serves all steps."""
 
     @property
     def levels(self) -> tuple[str, ...]:
@@ -102,12 +104,15 @@ class Problem:
             parts = [(Step(levels[0]), *self._judged(self.scores.logits[levels[0]]))]
         else:
             parts = [self._last_step(levels[: index + 1]) for index in range(len(levels))]
-        steps, confidences, errors = zip(*parts, strict=True)
+        steps, *judged = zip(*parts, strict=True)
         costs = self.table.per_exit(levels, self.objective.cost, self.objective.frame_rate)
-        return Chain(steps, np.stack(confidences), np.stack(errors), costs, self._limits_of(levels))
+        confidences, rivals, errors = map(np.stack, judged)
+        shared = self.objective.thresholds == "one"
+        return Chain(steps, confidences, rivals, errors, costs, self._limits_of(levels), shared)
 
     def point(self, chain: Chain, thresholds: Sequence[float]) -> Point:
-        exits = exit_levels(chain.confidences, thresholds)
+        thresholds = list(thresholds[:1]) * chain.gates if chain.shared else thresholds
+        exits = exit_levels(chain.confidences, chain.rivals, thresholds)
         steps = [
             replace(step, threshold=float(bar)) for step, bar in zip(chain.steps, thresholds, strict=False)
         ]
@@ -115,9 +120,7 @@ class Problem:
         plan = Plan((*steps, chain.steps[-1]), self.objective.confidence if steps else Plan.rule)
         return Point(plan, float(error), float(chain.costs[exits].mean()))
 
-    def _make_last_step(
-        self, levels: tuple[str, ...]
-    ) -> tuple[Step, NDArray[np.float32], NDArray[np.float32]]:
+    def _make_last_step(self, levels: tuple[str, ...]) -> tuple[Step, Row, Row, Row]:
         steps = [self._last_step(levels[:index])[0] for index in range(1, len(levels))]
         step = Step(levels[-1])
         if self.objective.mixing:
@@ -127,13 +130,12 @@ class Problem:
             step = Step(step.level, None, *fit_weights(logits, self._fitted.labels))
         return step, *self._judged(_logits_after([*steps, step], self.scores))
 
-    def _judged(self, logits: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        probabilities = softmax(logits, axis=1)
-        answers = probabilities.argmax(axis=1)
+    def _judged(self, logits: NDArray[np.float32]) -> tuple[Row, Row, Row]:
+        answers = logits.argmax(axis=1)
         errors = answers != self.scores.labels
         if self._losses is not None:
             errors = self._losses[np.arange(len(answers)), answers]
-        return confidence(probabilities, self.objective.confidence), errors.astype(np.float32)
+        return *readings(logits, self.objective.confidence), errors.astype(np.float32)
 
     def _limits_of(self, levels: tuple[str, ...]) -> list[tuple[NDArray[np.float64], float]]:
         exits, limits = self.table.along(levels), self._limits

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from offramp.cascade.plan import Choice, Plan
 from offramp.cascade.routing import route
@@ -17,6 +18,7 @@ from offramp.cascade.scores import Scores, read_scores
 from offramp.cascade.tables import open_pairs
 from offramp.config.promise import Limits, Promise
 from offramp.config.search import Objective
+from offramp.data.prepared import open_prepared
 from offramp.errors import OfframpError
 from offramp.search.bound import images_to_prove, loss_bound
 from offramp.search.path import Candidate, Tables, candidates, label_beliefs
@@ -55,27 +57,27 @@ def recommend(
     objective: Objective,
     promise: Promise,
     seed: int,
+    groups: NDArray[np.intp] | None = None,
 ) -> Recommendation:
     """`float_scores` are the FP32 scores of every level, and `tables` hold those of each pair."""
     budget, confidence, count = promise.max_accuracy_drop, promise.bound_confidence, len(float_scores)
-    designing = min(math.ceil(DESIGN_SHARE * count), MOST_DESIGN_IMAGES)
-    design, proof = map(np.sort, np.split(np.random.default_rng(seed).permutation(count), [designing]))
+    design, proof, worth = _design_and_proof(np.arange(count) if groups is None else groups, seed)
     answers = float_scores.logits[reference].argmax(axis=1)
     reference_wrong = float_scores.wrong(reference)[proof]
     proof_scores = {key: scores.take(proof) for key, (_, scores) in tables.items()}
     as_it_is = _reference_choice(tables, reference, objective)
 
     def expected_bound(candidate: Candidate) -> float:
-        return loss_bound(candidate.lost * len(proof), candidate.gained * len(proof), len(proof), confidence)
+        return loss_bound(candidate.lost * worth, candidate.gained * worth, worth, confidence)
 
     def tested(candidate: Candidate) -> Tested:
         choice = candidate.choice
         if choice.precision == "fp32" and choice.plan == Plan.alone(reference):
             return Tested(choice, candidate.cost, 0, 0)
         wrong = route(choice.plan, proof_scores[choice.runtime, choice.precision]).wrong
-        lost, gained = int((wrong & ~reference_wrong).sum()), int((~wrong & reference_wrong).sum())
-        bound = loss_bound(lost, gained, len(proof), confidence)
-        return Tested(choice, candidate.cost, (lost - gained) / len(proof), bound)
+        lost, gained = float((wrong & ~reference_wrong).mean()), float((~wrong & reference_wrong).mean())
+        bound = loss_bound(lost * worth, gained * worth, worth, confidence)
+        return Tested(choice, candidate.cost, lost - gained, bound)
 
     limits = promise.limits
     if objective.frame_rate:
@@ -97,6 +99,7 @@ def recommend(
             free,
             promise.model_copy(update={"limits": Limits()}),
             seed,
+            groups,
         )
         return replace(result, status="limits unreachable")
 
@@ -126,8 +129,24 @@ def recommend(
     ][-1]
     needed = images_to_prove(hopeful.lost, hopeful.gained, budget, confidence)
     # If the design expected these images to be enough, they have shown otherwise.
-    needed = needed and max(math.ceil(needed / (1 - DESIGN_SHARE)), 2 * count)
+    needed = needed and max(math.ceil(needed / (1 - DESIGN_SHARE) * len(proof) / worth), 2 * count)
     return replace(result, status="reference", unproven=tested(hopeful), images_needed=needed)
+
+
+def _design_and_proof(
+    groups: NDArray[np.intp], seed: int
+) -> tuple[NDArray[np.intp], NDArray[np.intp], float]:
+    """Split whole groups. Also return how many independent images the proof is worth.
+
+    Frames of one video may all go right or wrong together, so equal groups count as one image each.
+    """
+    _, numbers, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    wanted = min(DESIGN_SHARE * len(groups), MOST_DESIGN_IMAGES)
+    enough = int(np.searchsorted(sizes[order].cumsum(), wanted)) + 1
+    designing, proving = np.split(order, [min(enough, len(order) - 1)])
+    design, proof = (np.flatnonzero(np.isin(numbers, part)) for part in (designing, proving))
+    return design, proof, len(proof) ** 2 / float(np.square(sizes[proving]).sum())
 
 
 def _reference_choice(tables: Tables, reference: str, objective: Objective) -> Tested:
@@ -164,6 +183,7 @@ def _fits(tables: Tables, static: Choice, limits: Limits) -> bool:
 
 def recommend_plan(
     out: Path,
+    data: Path,
     costs: list[Path],
     scores: list[Path],
     reference: str | None,
@@ -177,6 +197,7 @@ def recommend_plan(
     float_scores = read_scores(in_float.values(), "val")
     reference = reference or min(in_float, key=lambda model: float_scores.wrong(model).sum())
     tables = {key: (pair.table, pair.scores("val")) for key, pair in open_pairs(costs, scores).items()}
-    result = recommend(tables, float_scores, reference, precisions, objective, promise, seed)
+    groups = open_prepared(data).val_groups
+    result = recommend(tables, float_scores, reference, precisions, objective, promise, seed, groups)
     extra = {"promise": promise.model_dump(), "validation_images": len(float_scores)}
     write_json(out / "recommendation.json", asdict(result) | extra)

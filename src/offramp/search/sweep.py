@@ -1,12 +1,14 @@
 """Exact search over grids of thresholds, by cumulative sums."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
 
 from offramp.cascade.plan import NEVER
+from offramp.cascade.routing import exit_levels
 from offramp.search.problem import Chain, Point, Problem, TradeOff
 
 FINE_CELLS = 2**18
@@ -27,12 +29,39 @@ def thresholds_for(confidences: NDArray[np.float32], count: int) -> Grid:
 
 
 def even_grids(chain: Chain, cells: int) -> list[Grid]:
+    if chain.shared and chain.gates:
+        return [thresholds_for(_edges(chain).ravel(), cells)]
     count = max(int(cells ** (1 / max(chain.gates, 1)) + 1e-9), 3)
     return [thresholds_for(confidences, count) for confidences in chain.confidences[:-1]]
 
 
 def surfaces(chain: Chain, grids: Sequence[Grid]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Return the error and cost at every combination of thresholds. Past a limit, error is infinite."""
+    error, cost, *limited = (_shared_means if chain.shared and grids else _means)(chain, grids)
+    for mean, (_, highest) in zip(limited, chain.limits, strict=True):
+        error[mean > highest] = np.inf
+    return error, cost
+
+
+def _edges(chain: Chain) -> NDArray[np.float32]:
+    """Return [edge, image], rising: the shared thresholds past which an image's exit may change."""
+    rivals = chain.rivals[:-1]
+    return np.sort(np.concatenate([chain.confidences[:-1], rivals[(rivals >= 0).any(axis=1)]]), axis=0)
+
+
+def _shared_means(chain: Chain, grids: Sequence[Grid]) -> list[NDArray[np.float64]]:
+    (grid,), edges, images = grids, _edges(chain), np.arange(chain.errors.shape[1])
+    bars = (np.broadcast_to(row, (chain.gates, len(images))) for row in (*edges, NEVER))
+    exits = np.array([exit_levels(chain.confidences, chain.rivals, row) for row in bars])
+    cells, means = np.searchsorted(grid, edges.ravel(), side="right"), []
+    for values in (chain.errors[exits, images], chain.costs[exits], *(f[exits] for f, _ in chain.limits)):
+        changes = np.bincount(cells, np.diff(values.astype(np.float64), axis=0).ravel(), len(grid) + 1)
+        means.append((values[0].sum(dtype=np.float64) + changes[:-1].cumsum()) / len(images))
+    return means
+
+
+def _means(chain: Chain, grids: Sequence[Grid]) -> list[NDArray[np.float64]]:
+    """Return the mean error, cost and limited figures."""
     count, shape = chain.errors.shape[1], [len(grid) for grid in grids]
     error = np.full(shape, chain.errors[0].sum(dtype=np.float64))
     means = [
@@ -54,9 +83,8 @@ def surfaces(chain: Chain, grids: Sequence[Grid]) -> tuple[NDArray[np.float64], 
             means, (chain.costs, *(figures for figures, _ in chain.limits)), strict=True
         ):
             mean += sums[1] * ((figures[gate + 1] - figures[gate]) / count)
-    for mean, (_, highest) in zip(means[1:], chain.limits, strict=True):
-        error[mean > highest] = np.inf
-    return error / count, means[0]
+    error /= count
+    return [error, *means]
 
 
 def thresholds_at(grids: Sequence[Grid], cell: int | np.intp) -> list[float]:
@@ -71,6 +99,8 @@ def best_on(problem: Problem, chain: Chain, grids: Sequence[Grid], trade_off: Tr
 def swept(problem: Problem, start: Point, trade_off: TradeOff) -> Point:
     """Improve a plan by moving each threshold, and each pair of them, to its best place until none moves."""
     chain, best = problem.chain(start.plan.levels), start
+    if chain.shared:
+        return trade_off.best([start, best_shared(problem, chain, trade_off)])
     every = [thresholds_for(row, len(row) + 1) for row in chain.confidences[:-1]]
     many = [thresholds_for(row, int(FINE_CELLS**0.5)) for row in chain.confidences[:-1]]
     moves = [{gate: every[gate]} for gate in range(chain.gates)]
@@ -88,11 +118,5 @@ def swept(problem: Problem, start: Point, trade_off: TradeOff) -> Point:
 
 def best_shared(problem: Problem, chain: Chain, trade_off: TradeOff) -> Point:
     """Return the best plan with one threshold for all steps."""
-    if not chain.gates:
-        return problem.point(chain, [])
-    # An image goes past a step if no confidence so far has reached the threshold.
-    highest = np.maximum.accumulate(chain.confidences[:-1]).ravel()
-    grid = thresholds_for(highest, len(highest) + 1)
-    changes = np.diff(trade_off(chain.errors.astype(np.float64), chain.costs[:, None]), axis=0).ravel()
-    totals = np.bincount(np.searchsorted(grid, highest, side="right"), changes, len(grid)).cumsum()
-    return problem.point(chain, [float(grid[totals.argmin()])] * chain.gates)
+    chain = replace(chain, shared=True)
+    return best_on(problem, chain, even_grids(chain, 2 * chain.confidences.size + 1), trade_off)

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from offramp.cascade.plan import Plan
-from offramp.cascade.tables import Pair, open_pairs
+from offramp.cascade.plan import Choice, Plan
+from offramp.cascade.tables import open_pairs
 from offramp.config.search import Objective
 from offramp.search.bayes import minimise
 from offramp.search.chains import shortlist
@@ -32,6 +33,8 @@ class Tuned:
 
 def at_quantiles(problem: Problem, levels: tuple[str, ...], shares: NDArray[np.float64]) -> Point:
     """Let each step answer its share of the images that reach it. One with no share is left out."""
+    if (chain := problem.chain(levels)).shared:
+        return problem.point(chain, [float(np.quantile(chain.confidences[:-1], 1 - shares[0]))])
     chain = problem.chain(
         (*(level for level, share in zip(levels, shares, strict=False) if share), levels[-1])
     )
@@ -68,7 +71,7 @@ def tune(
         return trade_off.of(tried[-1])
 
     if len(levels) > 1:
-        minimise(objective, len(levels) - 1, evaluations, seed)
+        minimise(objective, 1 if chains[0].shared else len(levels) - 1, evaluations, seed)
         found = trade_off.best(tried).plan
         starts.append(problem.point(problem.chain(found.levels), found.thresholds))
     best = trade_off.best(
@@ -78,22 +81,6 @@ def tune(
     return Tuned(
         best, trade_off.of(best), [trade_off.of(point) for point in tried], shared, trade_off.of(shared)
     )
-
-
-def write_plans(out: Path, name: str, lam: float, results: list[tuple[Pair, Tuned]]) -> None:
-    plans = [
-        {
-            "runtime": pair.runtime,
-            "precision": pair.precision,
-            "plan": asdict(tuned.best.plan),
-            "objective": tuned.value,
-            "trace": tuned.trace,
-            "shared_plan": asdict(tuned.shared.plan),
-            "shared_objective": tuned.shared_value,
-        }
-        for pair, tuned in results
-    ]
-    write_json(out / "plans.json", {"name": name, "lambda": lam, "plans": plans})
 
 
 def tune_plans(
@@ -106,10 +93,15 @@ def tune_plans(
     objective: Objective,
     evaluations: int,
     seed: int,
+    real_cost: Callable[[str, str, Plan], float] | None = None,
 ) -> None:
-    results = [
-        (pair, tune(Problem(pair.scores("val"), pair.table, objective), lam, evaluations, seed))
-        for pair in open_pairs(costs, scores).values()
-        if pair.precision in precisions
-    ]
-    write_plans(out, name, lam, results)
+    plans = []
+    for key, pair in open_pairs(costs, scores).items():
+        if pair.precision not in precisions:
+            continue
+        measured = partial(real_cost, *key) if real_cost else None
+        tuned = tune(Problem(pair.scores("val"), pair.table, objective), lam, evaluations, seed, measured)
+        found = {"objective": tuned.value, "trace": tuned.trace}
+        shared = {"shared_plan": asdict(tuned.shared.plan), "shared_objective": tuned.shared_value}
+        plans.append(asdict(Choice(*key, tuned.best.plan)) | found | shared)
+    write_json(out / "plans.json", {"name": name, "lambda": lam, "plans": plans})

@@ -43,7 +43,7 @@ def expected_seconds(settings: Settings, device: Device, jobs: Iterable[Mapping[
                 if isinstance(model.chosen_exits, list)
                 else _USUAL_EXITS[model.chosen_exits]
             )
-            total += (exits + len(model.scout_sizes) + 1) * (
+            total += (exits + len(model.chosen_scouts.sizes) + 1) * (
                 figure_s + timed_s * bool(meter)
             ) + exits * timed_s
         else:

@@ -9,9 +9,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from offramp.data.listing import is_listable, listed
-from offramp.data.walking import image_files
+from offramp.data.listing import in_table, is_table
+from offramp.data.walking import data_files
 from offramp.digests import file_digest
+from offramp.hub import fetch
+from offramp.tabular import MissingColumns
 
 CACHE = Path(".snakemake/offramp/digests")
 
@@ -19,6 +21,7 @@ CACHE = Path(".snakemake/offramp/digests")
 @cache
 def outside_digests(path: Path) -> dict[str, str]:
     """Return the digest of a file or a folder of images, with the images and weights that it refers to."""
+    fetch(path)
     entry = CACHE / hashlib.sha256(os.fsencode(path.absolute())).hexdigest()
     known: dict[str, Any] = {"files": {}, "beside": []}
     with suppress(OSError, ValueError):
@@ -37,17 +40,21 @@ def outside_digests(path: Path) -> dict[str, str]:
     content = json.dumps({name: digest for name, (_, digest) in files.items()})
     digests = {str(path): hashlib.sha256(content.encode()).hexdigest()}
     for other in (path.parent / name for name in known["beside"]):
+        fetch(other)
         digests |= outside_digests(other) if other.is_file() and other != path else {}
     return digests
 
 
 def _files_of(path: Path) -> Sequence[tuple[str, os.DirEntry[str] | Path]]:
+    if (path / "saved_model.pb").is_file():
+        return [(str(file.relative_to(path)), file) for file in sorted(path.rglob("*")) if file.is_file()]
     if path.is_dir():
-        return image_files(path)
-    return [
-        ("", path),
-        *((str(item.file), item.file) for item in (listed(path) if is_listable(path) else [])),
-    ]
+        return data_files(path)
+    files = [("", path)]
+    # A labels file is a table of another kind. If this one is meant as a list, its job says what it lacks.
+    with suppress(MissingColumns):
+        files += [(str(item.file), item.file) for item in (in_table(path) if is_table(path) else [])]
+    return files
 
 
 def _external_weights(path: Path) -> list[str]:

@@ -32,10 +32,9 @@ def settings_for(config: Mapping[str, Any], files: Sequence[Path], home: Path) -
 
 def _readable(settings: Settings) -> Settings:
     """Digest the user's files now, where a fault gets a plain message."""
-    paths = [model.file for model in settings.models.values()]
-    for dataset in map(settings.datasets.__getitem__, settings.used_datasets):
-        paths += [dataset.path, dataset.held_out]
-    for path in filter(None, paths):
+    paths = [path for model in settings.models.values() for path in model.outside_files.values()]
+    paths += [path for name in settings.used_datasets for path in settings.datasets[name].outside_files]
+    for path in paths:
         outside_digests(path)
     return settings
 

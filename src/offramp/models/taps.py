@@ -1,0 +1,68 @@
+"""Reach inside a Keras model: for the features below its last layer, and for heads at its exits."""
+
+import math
+from typing import Any
+
+import keras
+from keras import layers
+
+from offramp.cascade.exits import Operation, choose_cuts, cuts_of, dense_inputs, pooling_window
+from offramp.config.coarse import Joint
+from offramp.errors import OfframpError
+from offramp.models.blocks import head
+
+_MULTIPLYING = (layers.Conv2D, layers.DepthwiseConv2D, layers.SeparableConv2D, layers.Dense)
+
+
+class Taps:
+    """The model's own layers, called anew with nested models laid flat, so that each tensor can be had."""
+
+    def __init__(self, model: keras.Model) -> None:
+        self._operations: list[Operation] = []
+        self._tensors: dict[str, Any] = {}
+        self.image = keras.Input(model.inputs[0].shape[1:], name="pixels")
+        self.scores = keras.tree.flatten(self._call(model, self.image))[0]
+        self._shapes = {name: (1, *tensor.shape[1:]) for name, tensor in self._tensors.items()}
+        self._cuts = cuts_of(self._operations, self.image.name, self._shapes)
+
+    def _call(self, layer: Any, *arguments: Any, **options: Any) -> Any:
+        if isinstance(layer, keras.Sequential):
+            (x,) = arguments
+            for inner in layer.layers:
+                x = self._call(inner, x)
+            return x
+        if isinstance(layer, keras.Model) and isinstance(layer, keras.Function):
+            tensors = keras.tree.pack_sequence_as(layer.input, keras.tree.flatten(arguments))
+            return keras.models.clone_model(
+                layer, tensors, clone_function=lambda same: same, call_function=self._call
+            ).output
+        result = layer(*arguments, **options)
+        taken, given = (
+            [x for x in keras.tree.flatten(side) if isinstance(x, keras.KerasTensor)]
+            for side in ((arguments, options), result)
+        )
+        kernels = [w for w in layer.weights if len(w.shape) > 1] if isinstance(layer, _MULTIPLYING) else []
+        macs = sum(math.prod(w.shape) * math.prod(given[0].shape[1:-1]) for w in kernels)
+        self._tensors |= {x.name: x for x in given}
+        self._operations.append(
+            Operation(type(layer).__name__, [x.name for x in taken], [x.name for x in given], macs)
+        )
+        return result
+
+    def features(self) -> Any:
+        if not self._cuts:
+            raise OfframpError("it has no convolution or dense layer below its last one.")
+        return layers.Flatten()(self._tensors[self._cuts[-1].tensor])
+
+    def heads(self, joint: Joint, classes: int) -> list[Any]:
+        """Return logits at the places where the exported graph will get its exits."""
+        target = dense_inputs(self._operations, self._shapes)
+        macs, logits = sum(operation.macs for operation in self._operations), []
+        for cut in choose_cuts(self._cuts, joint.exits):
+            x = self._tensors[cut.tensor]
+            if len(cut.shape) == 4:
+                x = layers.MaxPooling2D(*pooling_window(cut.shape[3], cut.shape[1:3], joint.kind, target))(x)
+            logits.append(head(x, joint.kind, joint.hidden, classes, macs))
+        if not logits:
+            raise OfframpError("joint found no place for an exit in it. Try exits: auto, or remove joint.")
+        return logits

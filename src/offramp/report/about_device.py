@@ -1,0 +1,94 @@
+"""Analyses of energy, and the facts of the set-up."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from offramp.report import charts
+from offramp.report.analysis import Analysis
+from offramp.report.charts import number
+from offramp.report.results import Study
+
+
+def of_power(study: Study) -> Iterator[Analysis]:
+    source = study.recommendation["about"]["power_source"]
+    layers, kinds = [], []
+    for profile in study.profiles:
+        model, by_kind = f"{profile['model']} {profile['precision']}", defaultdict[str, float](float)
+        for layer in profile.get("layers", []):
+            layers.append(
+                {
+                    "model": model,
+                    "layer": layer["layer"],
+                    "kind": layer["kind"],
+                    "mJ": 1e3 * layer["energy_j"],
+                }
+            )
+            by_kind[layer["kind"]] += 1e3 * layer["energy_j"]
+        for order, (kind, mj) in enumerate(sorted(by_kind.items(), key=lambda item: -item[1])):
+            kinds.append({"model": model, "kind": kind if order < 3 else "other", "mJ": mj, "order": order})
+    if layers:
+        note = (
+            f"Apportioned: each whole model's {source} energy, shared out by ONNX Runtime's time for each "
+            "operator."
+        )
+        yield Analysis(
+            "layer-kinds",
+            "Energy by layer kind",
+            note,
+            chart=charts.bars(kinds, "mJ", f"mJ an image, {source}", "model", "kind"),
+        )
+        yield Analysis("layers", "Energy per layer", note, layers)
+    if windows := study.recommendation["traces"]:
+        samples = [
+            {"plan": w["subject"], "repeat": w["repeat"], "s": s, "W": watts}
+            for w in windows
+            for s, watts in w["samples"]
+        ]
+        trace = charts.lines(samples, number("s", "seconds into the window"), number("W", "watts"), "plan")
+        line = {
+            "mark": trace.pop("mark"),
+            "encoding": trace.pop("encoding") | {"detail": {"field": "repeat"}},
+        }
+        counted = {
+            "data": {
+                "values": [{"s": windows[0]["trim_s"], "to": windows[0]["seconds"] - windows[0]["trim_s"]}]
+            },
+            "mark": {"type": "rect", "color": "#eef2f6"},
+            "encoding": {"x": line["encoding"]["x"], "x2": {"field": "to"}},
+        }
+        note = "The recommendation and the reference, every repeat. Only samples in the shaded part count."
+        yield Analysis("power", "Power traces", note, chart=trace | {"layer": [counted, line]})
+
+
+def of_set_up(study: Study) -> Iterator[Analysis]:
+    skipped = [
+        {"what": level, "runtime": profile["runtime"], "precision": profile["precision"], "reason": reason}
+        for profile in study.profiles
+        for level, reason in profile["skipped"].items()
+    ]
+    skipped += [
+        {
+            "what": f"{search['name']} λ={search['lambda']:g}",
+            "runtime": plan["runtime"],
+            "precision": plan["precision"],
+            "reason": plan["figures"]["skipped"],
+        }
+        for search in study.searches.values()
+        for plan in search["plans"]
+        if "skipped" in plan["figures"]
+    ]
+    yield Analysis("skipped", "Skipped", "What a runtime could not run, in its own words.", skipped)
+    about = dict(study.recommendation["about"])
+    clocks = {
+        f"CPUs {c['related_cpus']}": "{scaling_governor}, {scaling_cur_freq}/{scaling_max_freq} kHz".format(
+            **c
+        )
+        for c in about.pop("clocks")
+    }
+    facts = about | clocks | {profile["runtime"]: profile["runtime_version"] for profile in study.profiles}
+    yield Analysis(
+        "device",
+        "The device",
+        "",
+        [{"fact": key.replace("_", " "), "value": str(value)} for key, value in facts.items() if value],
+    )
