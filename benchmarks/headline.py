@@ -19,7 +19,10 @@ from peers import peers_of
 from turns import Classifier, in_turns
 
 from offramp.agent.run import Cascade
-from offramp.data.prepared import open_prepared
+from offramp.cascade.plan import NEVER, Plan, Step
+from offramp.data.prepared import Split, open_prepared
+from offramp.graphs.bundle import Target, write_bundle
+from offramp.graphs.stages import Library
 
 
 def configs(data: Path, models: Path, exits: str) -> dict[str, dict[str, Any]]:
@@ -50,6 +53,26 @@ def configs(data: Path, models: Path, exits: str) -> dict[str, dict[str, Any]]:
     return {name: common | row for name, row in rows.items()}
 
 
+def full_depth(work: Path, test: Split) -> None:
+    """Print what a chain of all scouts and models costs when no gate fires, over its levels alone."""
+    library = Library(work.glob("results/models/*/levels/fp32"), "fp32")
+    *early, last = names = [name for name, level in library.levels.items() if level.kind != "exit"]
+    plans = {name: Plan.alone(name) for name in names}
+    plans["chain"] = Plan(
+        (*(Step(name, NEVER, 0.9, 0.5 * (name != early[0])) for name in early), Step(last, carry=0.5))
+    )
+    for index, plan in enumerate(plans.values()):
+        write_bundle(work / f"depth{index}", plan, library, Target("onnxruntime"))
+    classifiers = {name: classifier(Cascade(work / f"depth{index}")) for index, name in enumerate(plans)}
+    results = in_turns(classifiers, test.images[:500], test.labels[:500])
+    alone_ms = sum(results[name].ms for name in names)
+    print(f"Full depth: {results['chain'].ms / alone_ms - 1:+.1%} on {names} alone")
+
+
+def classifier(cascade: Cascade) -> Classifier:
+    return lambda image: cascade(image).probabilities
+
+
 def main(data: Path, models: Path, work: Path, exits: str) -> None:
     work.mkdir(exist_ok=True)
     classifiers: dict[str, Classifier] = {}
@@ -57,14 +80,20 @@ def main(data: Path, models: Path, work: Path, exits: str) -> None:
         (work / "config.yaml").write_text(yaml.safe_dump(config))
         start = time.monotonic()
         subprocess.run([sys.executable, "-m", "offramp", "run"], cwd=work, check=True)
-        print(f"{name}: built in {time.monotonic() - start:.0f} s")
+        print(f"{name}: built in {time.monotonic() - start:.0f} s", flush=True)
+        if not index:
+            subprocess.run([sys.executable, Path(__file__).with_name("stages.py"), work], check=True)
+            full_depth(work, open_prepared(work / "results/datasets/cifar10/data").test)
+            subprocess.run(
+                [sys.executable, Path(__file__).with_name("promise.py"), work, "cifar10"], check=True
+            )
         cascade = Cascade(
             shutil.copytree(
                 work / "results/deploy/cifar10/local", work / f"bundle{index}", dirs_exist_ok=True
             )
         )
         chain = " > ".join(stage["level"] for stage in cascade.manifest["stages"])
-        classifiers[f"offramp, {name}: {chain}"] = lambda image, cascade=cascade: cascade(image).probabilities  # type: ignore[misc]
+        classifiers[f"offramp, {name}: {chain}"] = classifier(cascade)
     prepared = open_prepared(work / "results/datasets/cifar10/data")
     with tempfile.TemporaryDirectory() as folder:
         calibration = prepared.train.spread(300).images

@@ -1,11 +1,15 @@
 """Time several classifiers over the same images, in turns, so that all meet the same machine."""
 
+import fcntl
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
+
+from offramp.agent.serve import BOARD_LOCK
 
 TURN = 250
 Classifier = Callable[[Any], Any]
@@ -25,8 +29,9 @@ def in_turns(
     runs = [list(np.array(images[start : start + TURN])) for start in range(0, len(images), TURN)]
     seconds = {name: np.zeros((passes, len(runs))) for name in classifiers}
     scores: dict[str, dict[int, list[Any]]] = {name: {} for name in classifiers}
-    for done in range(passes):
-        for index, run in enumerate(runs):
+    with BOARD_LOCK.open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for done, (index, run) in product(range(passes), enumerate(runs)):
             for name, classify in classifiers.items():
                 classify(run[-1])
                 start = time.perf_counter()

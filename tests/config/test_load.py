@@ -91,7 +91,9 @@ def test_every_example_config_is_valid(path, tmp_path, monkeypatch):
     for file in (model["file"] for model in raw["models"].values() if "file" in model):
         (tmp_path / file).parent.mkdir(exist_ok=True)
         (tmp_path / file).touch()
-    for folder in (dataset["path"] for dataset in raw["datasets"].values() if dataset and "path" in dataset):
+    for folder in (
+        d[key] for d in raw["datasets"].values() for key in ("path", "held_out") if d and key in d
+    ):
         (tmp_path / folder).mkdir(parents=True, exist_ok=True)
     assert set(load_settings(raw).models) == set(raw["models"])
 

@@ -21,6 +21,8 @@ class Level:
     macs: int
     """Multiply-accumulates from the image to this level's logits."""
     head_macs: int = 0
+    pooling: float = 1.0
+    """How many features an exit has for each that its head takes."""
 
 
 def read_levels(folders: Iterable[Path]) -> dict[str, Level]:

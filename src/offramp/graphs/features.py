@@ -63,5 +63,12 @@ def cache_features(
                 ):
                     cache[row : row + len(chunk)] = values.clip(-largest, largest)
                 bar.update(len(chunk))
-    found = [{"tensor": cut.tensor, "share": cut.share} for cut in cuts]
+    found = [
+        {
+            "tensor": cut.tensor,
+            "share": cut.share,
+            "pooling": math.prod(cut.shape) / math.prod(shapes[output]),
+        }
+        for cut, output in zip(cuts, outputs, strict=True)
+    ]
     write_json(out / "features.json", {"exits": found, "views": views, "macs": macs_to(whole, [LOGITS])[0]})

@@ -14,7 +14,7 @@ from offramp.graphs.edit import LOGITS, Builder, at_opset, macs_to, opset_of
 from offramp.graphs.inference import CHECK_IMAGES, Runner, require_same
 from offramp.graphs.quantising import CALIBRATION_IMAGES, quantised
 from offramp.graphs.wrapping import simplified
-from offramp.stored import write_json
+from offramp.stored import read_json, write_json
 
 
 def make_levels(
@@ -32,14 +32,14 @@ def make_levels(
     prepared = open_prepared(data)
     sample = prepared.examples.spread(CHECK_IMAGES).images
     whole = onnx.load(model / "model.onnx")
-    trunk, head_macs = _with_heads(features, heads, sample) if features and heads else (whole, {})
+    trunk, exits = _with_heads(features, heads, sample) if features and heads else (whole, {})
     require_same(f"{name} with its heads", Runner(trunk)(sample)[-1], Runner(whole)(sample)[0])
 
     trunks = {name: trunk}
     *to_exits, to_end = macs_to(trunk, [output.name for output in trunk.graph.output])
     levels = [
-        Level(f"{name}/{exit}", name, "exit", name, depth, to_exits[depth], head_macs[exit])
-        for depth, exit in enumerate(head_macs)
+        Level(f"{name}/{exit}", name, "exit", name, depth, to_exits[depth], *exits[exit])
+        for depth, exit in enumerate(exits)
     ]
     levels.append(Level(name, name, "whole", name, len(to_exits), to_end))
     sources = {f"{name}/scout{index + 1}": folder / "model.onnx" for index, folder in enumerate(scouts)}
@@ -66,8 +66,10 @@ def _named(model: ModelProto) -> ModelProto:
     return model
 
 
-def _with_heads(features: Path, heads: Path, sample: NDArray[np.uint8]) -> tuple[ModelProto, dict[str, int]]:
-    """Also return the operations of each exit's head."""
+def _with_heads(
+    features: Path, heads: Path, sample: NDArray[np.uint8]
+) -> tuple[ModelProto, dict[str, tuple[int, float]]]:
+    """Also return each exit's `head_macs` and `pooling`."""
     tapped = onnx.load(features / "tapped.onnx")
     graph, parts = Builder("join/"), {}
     graph.include(tapped, "", {})
@@ -77,9 +79,13 @@ def _with_heads(features: Path, heads: Path, sample: NDArray[np.uint8]) -> tuple
             graph.include(
                 parts[index], f"{exit}/", {parts[index].graph.input[0].name: tap.name, LOGITS: exit}
             )
-    macs = {f"exit{index + 1}": macs_to(head, [LOGITS])[0] for index, head in parts.items()}
-    trunk = simplified(graph.model(tapped.graph.input, [*macs, LOGITS], opset_of(tapped)))
+    found = read_json(features / "features.json")["exits"]
+    exits = {
+        f"exit{index + 1}": (macs_to(head, [LOGITS])[0], found[index]["pooling"])
+        for index, head in parts.items()
+    }
+    trunk = simplified(graph.model(tapped.graph.input, [*exits, LOGITS], opset_of(tapped)))
     taps = Runner(tapped)(sample)
     for (index, head), joined in zip(parts.items(), Runner(trunk)(sample), strict=False):
         require_same("a head joined to its model", joined, Runner(head)(taps[index])[0])
-    return trunk, macs
+    return trunk, exits

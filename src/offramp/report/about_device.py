@@ -38,6 +38,29 @@ def of_power(study: Study) -> Iterator[Analysis]:
             chart=charts.bars(kinds, "mJ", f"mJ an image, {source}", "model", "kind"),
         )
         yield Analysis("layers", "Energy per layer", note, layers)
+    heads = [
+        {
+            "head": level.name,
+            "runtime": f"{pair.runtime} {pair.precision}",
+            "mJ, from its time": 1e3 * cost.detour_s * cost.power_w,
+            "MMACs": level.head_macs / 1e6,
+            "MMACs unpooled": level.pooling * level.head_macs / 1e6,
+            "mJ more unpooled": 1e3
+            * cost.alone_s
+            * cost.power_w
+            * (level.pooling - 1)
+            * level.head_macs
+            / level.macs,
+        }
+        for pair in study.pairs.values()
+        for level, cost in ((pair.table.levels[name], cost) for name, cost in pair.table.costs.items())
+        if level.kind == "exit"
+    ]
+    note = (
+        "Unpooled heads were not built. Their operations are scaled by the features that they would take, "
+        f"and priced at the level's own {source} energy an operation."
+    )
+    yield Analysis("head-pooling", "Heads with and without pooling", note, heads)
     if windows := study.recommendation["traces"]:
         samples = [
             {"plan": w["subject"], "repeat": w["repeat"], "s": s, "W": watts}

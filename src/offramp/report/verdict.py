@@ -158,6 +158,22 @@ def _warnings(study: Study) -> list[str]:
     for key, highest in record["promise"]["limits"].items():
         if highest and measured[key] > highest:
             warnings.append(f"On the device its {key} is {measured[key]:.3g}, over the limit of {highest:g}.")
+    if any(
+        job["about"].get("disturbed_windows") for job in (record, *study.profiles, *study.searches.values())
+    ):
+        warnings.append(
+            "The device was slower than usual for some figures. Let it be idle, and change its revision to "
+            "measure again."
+        )
+    levels = study.pair(study.reference.choice).table.levels.values()
+    if study.chosen.kind == "static" and all(level.kind == "whole" for level in levels):
+        warnings.append("No model has an exit or a scout, so there was no early answer to use.")
+    elif (
+        study.chosen.kind == "static"
+        and not study.unproven
+        and not any(r.kind == "cascade" for r in study.plans)
+    ):
+        warnings.append("No exit or scout pays for itself here, so a static model is best.")
     if row := study.unproven:
         needed = record["images_needed"]
         proof = (
