@@ -68,7 +68,7 @@ def compare(file: Path, how: Preprocess, images: np.ndarray, labels: np.ndarray,
     ]
     print(
         f"{file.stem}: exits at {[round(100 * exit['share']) for exit in exits]}% of its work. Over "
-        f"{len(images)} images, {(expected.argmax(axis=1) == labels).mean():.0%} of them right, probabilities "
+        f"{len(images)} images, {(expected.argmax(axis=1) == labels).mean():.0%} right, probabilities "
         f"differ by at most {gaps[0]:.1e} in one file and {gaps[1]:.1e} in stages."
     )
 

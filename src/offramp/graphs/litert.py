@@ -1,6 +1,7 @@
 """Convert stage files for LiteRT, with onnx2tf in an environment of its own."""
 
 import hashlib
+import json
 import logging
 import shutil
 import subprocess
@@ -17,11 +18,20 @@ from offramp.home import HOME
 
 # Inputs keep their shapes, so that stages hand each other the same tensors under every runtime.
 _CONVERT = """
-import sys, onnx, onnx2tf
-for file in sys.argv[2:]:
-    inputs = [info.name for info in onnx.load(file).graph.input]
-    onnx2tf.convert(file, output_folder_path=sys.argv[1], keep_shape_absolutely_input_names=inputs,
-                    not_use_onnxsim=True, verbosity="error")
+import json, os, sys
+answers = os.fdopen(os.dup(1), "w")
+os.dup2(2, 1)
+import onnx, onnx2tf
+for file in map(json.loads, sys.stdin):
+    fault = ""
+    try:
+        os.chdir(os.path.dirname(file))
+        inputs = [info.name for info in onnx.load(file).graph.input]
+        onnx2tf.convert(file, output_folder_path=".", keep_shape_absolutely_input_names=inputs,
+                        not_use_onnxsim=True, verbosity="error")
+    except (Exception, SystemExit) as error:
+        fault = repr(error)
+    print(json.dumps(fault), file=answers, flush=True)
 """
 log = logging.getLogger(__name__)
 
@@ -32,7 +42,6 @@ def find_python() -> str | None:
     return python if python and not subprocess.run([python, "-V"], capture_output=True).returncode else None
 
 
-@cache
 def _converter() -> Path:
     pins = HOME / "envs/litert.txt"
     folder = pooch.os_cache("offramp") / f"litert-{hashlib.sha256(pins.read_bytes()).hexdigest()[:12]}"
@@ -57,6 +66,13 @@ def _converter() -> Path:
     return python
 
 
+@cache
+def _running_converter() -> subprocess.Popen[str]:
+    """Starting it takes longer than converting a stage, so one serves the job, and ends when the job does."""
+    pipe, command = subprocess.PIPE, [str(_converter()), "-I", "-c", _CONVERT]
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True)
+
+
 def _without_identities(file: Path, folder: Path) -> Path:
     """onnx2tf drops an output's `Identity` node, and leaves the tensor's other readers with nothing."""
     model = onnx.load(file)
@@ -77,20 +93,15 @@ def convert(files: list[Path], precision: str) -> list[Path]:
     """Write a `.tflite` file beside each ONNX file."""
     if precision != "fp32":
         raise Unsupported("onnx2tf imitates INT8 graphs with float operators, which is slower than FP32")
+    converter = _running_converter()
+    assert converter.stdin and converter.stdout
     with tempfile.TemporaryDirectory() as folder:
-        command: list[str | Path] = [
-            _converter(),
-            "-I",
-            "-c",
-            _CONVERT,
-            folder,
-            *(_without_identities(file, Path(folder)) for file in files),
-        ]
-        done = subprocess.run(command, capture_output=True, text=True, cwd=folder)
-        if done.returncode < 0:
-            raise OfframpError(f"the LiteRT converter was ended by signal {-done.returncode}. Run again.")
-        if done.returncode:
-            raise Unsupported(f"onnx2tf failed: {done.stderr.strip().splitlines()[-1][:300]}")
+        for file in files:
+            print(json.dumps(str(_without_identities(file, Path(folder)))), file=converter.stdin, flush=True)
+            if not (answer := converter.stdout.readline()):
+                raise OfframpError(f"the LiteRT converter ended with status {converter.wait()}. Run again.")
+            if fault := json.loads(answer):
+                raise Unsupported(f"onnx2tf failed: {fault[:300]}")
         return [
             shutil.copyfile(Path(folder, f"{f.stem}_float32.tflite"), f.with_suffix(".tflite")) for f in files
         ]
