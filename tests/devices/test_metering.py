@@ -99,7 +99,7 @@ def test_figures_weigh_each_exit_by_its_share_of_all_images():
         }
         return {"exits": exits, "watts": watts}
 
-    figures = figures_of([window(11, [4, 6]), window(11, [5]), window(21, [5])], [0.9, 0.1], idle_w=2)
+    figures = figures_of([window(11, [4, 6]), window(11, [5]), window(21, [5])], [0.9, 0.1], 2, 0.5)
     assert (figures.latency_s, figures.p50_s, figures.p95_s, figures.spread) == pytest.approx((2, 1, 11, 0.5))
     assert (figures.energy_j, figures.above_idle_j, figures.edp) == pytest.approx((10, 6, 5 * (0.9 + 12.1)))
     assert (figures.power_min_w, figures.power_max_w) == (4, 6)

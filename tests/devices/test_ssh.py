@@ -16,7 +16,7 @@ from offramp.cascade.scores import read_scores
 from offramp.digests import file_digest
 from offramp.errors import OfframpError
 from support.boards import is_running, wait_until
-from support.projects import configure, offramp
+from support.projects import QUICK_TIMING, configure, offramp
 
 
 def test_a_board_gives_the_hosts_answers_and_gets_each_file_once(
@@ -93,10 +93,10 @@ def test_windows_are_taken_again_while_the_board_is_slow_and_then_marked(remote,
         (history,) = Path(remote["workdir"]).glob("pace-*")
         # A past that was a thousand times as quick makes every window look disturbed, until it is forgotten.
         quick = 1e-3 * np.fromfile(history).min()
-        np.full(200, quick).tofile(history)
-        bench._patience = 10
+        np.full(4000, quick).tofile(history)
+        bench._patience_s = 0.2
         bench.measure([replace(subject, name="again")], "test")
-        assert (np.fromfile(history) > quick).sum() == 10 + 2
+        assert (np.fromfile(history) > quick).sum() > 2 * QUICK_TIMING["repeats"]
         assert bench.about["disturbed_windows"] >= 2
     assert "slower than usual" in caplog.text
 

@@ -20,7 +20,7 @@ from typing import Any
 from . import board
 from .channel import Channel, received
 from .layers import layer_times
-from .pace import slowdown
+from .pace import slowdown, sum_seconds
 from .run import import_runtime
 from .sensors import SENSORS, Sensor, SensorError
 from .store import Store
@@ -95,7 +95,7 @@ class Agent:
         said = done.stderr.decode(errors="replace").strip()[-300:]
         return received(done.stdout) or {"unsupported": f"it crashed with status {done.returncode}. {said}"}
 
-    def window(self, seconds: float, **loop: Any) -> dict[str, Any]:
+    def window(self, seconds: float, revision: int, **loop: Any) -> dict[str, Any]:
         key = json.dumps(loop, sort_keys=True)
         if key not in self._loops:
             total, free = (board.memory_mb("/proc/meminfo", field) for field in ("MemTotal", "MemAvailable"))
@@ -103,10 +103,13 @@ class Agent:
                 self._loops.clear()
             self._loops[key] = Loop(**loop)
         with board.ThrottleWatch(self._sysfs) as watch:
+            # The first sum wakes an idle core.
+            paces = [min(sum_seconds(), sum_seconds())]
             result = self._loops[key].window(seconds, lambda edge: self._channel.send(edge=edge))
+            paces.append(sum_seconds())
         return {
             **result,
-            "slowdown": slowdown(self._workdir),
+            "slowdown": slowdown(paces, self._workdir, revision),
             "throttled": sorted(watch.causes),
             "temperature_c": board.temperature_c(self._sysfs),
         }

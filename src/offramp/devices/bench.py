@@ -17,16 +17,17 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from offramp.agent.timing import WARM_UP_SHARE
-from offramp.config.device import Device, Timing
+from offramp.config.device import Device
 from offramp.devices.board import Board, named_faults
 from offramp.devices.figures import Figures, figures_of
 from offramp.devices.link import LinkLost
 from offramp.devices.locks import meter_lock
 from offramp.devices.recording import MIN_SAMPLES, Recording
 from offramp.errors import OfframpError, Unsupported
+from offramp.graphs.bundle import Target
 
 THROTTLED_TRIES = 3
-MOST_SLOWDOWN, PATIENCE_WINDOWS = 1.08, 150
+MOST_SLOWDOWN, PATIENCE_WINDOWS, MOST_PATIENCE_S = 1.15, 400, 60
 log = logging.getLogger(__name__)
 
 
@@ -61,7 +62,7 @@ class Bench:
             log.warning("%s: resuming after %d finished windows.", board.name, len(whole))
         self.traces: list[dict[str, Any]] = []
         self.idle_w, self._metered_s = board.device.estimate.idle_w, 0.0
-        self._patience, self._disturbed = PATIENCE_WINDOWS, 0
+        self._patience_s, self._disturbed = min(PATIENCE_WINDOWS * self._timing.seconds, MOST_PATIENCE_S), 0
 
     @property
     def about(self) -> dict[str, Any]:
@@ -74,6 +75,9 @@ class Bench:
             "disturbed_windows": self._disturbed,
             "rejected_meter_lines": recording.rejected if recording else 0,
         }
+
+    def target(self, runtime: str) -> Target:
+        return Target(runtime, self.board.device.threads[0], self.board.device.provider)
 
     def trial(self, bundle: Path, *images: Path) -> Trial:
         board = self.board
@@ -122,8 +126,12 @@ class Bench:
             if recording:
                 self.traces.append({"subject": subject.name, "repeat": repeat, **self._done[key]["trace"]})
         idle_w = self.idle_w if recording else self.board.device.estimate.idle_w
+        # Other work can only lengthen a short window, so the quicker ones are the truer.
         return {
-            subject.name: figures_of(windows[subject.name], subject.shares, idle_w) for subject in subjects
+            subject.name: figures_of(
+                windows[subject.name], subject.shares, idle_w, 0.5 if recording else 0.25
+            )
+            for subject in subjects
         }
 
     def _take_baseline(self, recording: Recording) -> None:
@@ -141,13 +149,14 @@ class Bench:
         """One burst of other work can cover all of a job's short windows. A meter's long ones outlast it."""
         window = self._steady_window(subject, seconds, recording)
         while not recording and window["slowdown"] > MOST_SLOWDOWN:
-            if self._patience <= 0:
+            if self._patience_s <= 0:
                 if not self._disturbed:
                     log.warning("%s is slower than usual, and its figures may be too.", self.board.name)
                 self._disturbed += 1
                 break
-            self._patience -= max(round(seconds / Timing().seconds), 1)
+            start = time.monotonic()
             window = self._steady_window(subject, seconds, recording)
+            self._patience_s -= time.monotonic() - start
         return window
 
     def _steady_window(self, subject: Subject, seconds: float, recording: Recording | None) -> dict[str, Any]:
@@ -171,7 +180,11 @@ class Bench:
         board = self.board
         files = {"opening": board.place(subject.opening), "pool": board.place(subject.pool)}
         window = board.link.call(
-            "window", seconds=seconds, manifest=board.place_bundle(subject.bundle), **files
+            "window",
+            seconds=seconds,
+            revision=board.device.revision,
+            manifest=board.place_bundle(subject.bundle),
+            **files,
         )
         if not recording:
             stated = board.device.estimate

@@ -57,7 +57,7 @@ def deploy(
             }
             folder = out if role == "chosen" else out / role
             write_bundle(
-                folder, choice.plan, plans.library(choice.precision), plans.target(choice), provenance
+                folder, choice.plan, plans.library(choice.precision), bench.target(choice.runtime), provenance
             )
         results = {
             "figures": {role: measured[choice] for role, choice in choices.items()},

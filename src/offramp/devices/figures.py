@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 
 @dataclass(frozen=True)
 class Figures:
-    """Each is the median over windows. A `_ci` is half of a 95% interval, from their scatter."""
+    """Each is one quantile over windows. A `_ci` is half of a 95% interval, from their scatter."""
 
     latency_s: float
     latency_ci_s: float
@@ -34,13 +34,15 @@ class Figures:
     edp_ci: float
 
 
-def _centre(values: ArrayLike) -> tuple[float, float]:
+def _centre(values: ArrayLike, quantile: float) -> tuple[float, float]:
     array = np.asarray(values)
     half = stdtrit(len(array) - 1, 0.975) * array.std(ddof=1) / np.sqrt(len(array))
-    return float(np.median(array)), float(half)
+    return float(np.quantile(array, quantile)), float(half)
 
 
-def figures_of(windows: Sequence[dict[str, Any]], shares: Sequence[float], idle_w: float) -> Figures:
+def figures_of(
+    windows: Sequence[dict[str, Any]], shares: Sequence[float], idle_w: float, quantile: float
+) -> Figures:
     """`shares` are the fractions of all test images that each step answers.
 
     A window sees only some of those images. Weighting its steps by `shares` takes out the luck of that draw.
@@ -61,16 +63,16 @@ def figures_of(windows: Sequence[dict[str, Any]], shares: Sequence[float], idle_
     power = np.array([np.mean(window["watts"]) for window in windows])
     watts = [value for window in windows for value in window["watts"]]
     return Figures(
-        *_centre(means),
+        *_centre(means, quantile),
         float(p50),
         float(p95),
         float(np.ptp(means) / np.median(means)),
-        [float(np.median(step)) if step else None for step in by_step],
-        *_centre(power),
+        [float(np.quantile(step, quantile)) if step else None for step in by_step],
+        *_centre(power, quantile),
         min(watts),
         max(watts),
         idle_w,
-        *_centre(power * means),
-        *_centre((power - idle_w) * means),
-        *_centre(power * squares),
+        *_centre(power * means, quantile),
+        *_centre((power - idle_w) * means, quantile),
+        *_centre(power * squares, quantile),
     )

@@ -16,7 +16,7 @@ from offramp.data.prepared import open_prepared
 from offramp.devices import images
 from offramp.devices.bench import Bench, Subject, open_bench
 from offramp.errors import Unsupported
-from offramp.graphs.bundle import Target, write_bundle
+from offramp.graphs.bundle import write_bundle
 from offramp.graphs.stages import Library
 from offramp.stored import read_json, write_json
 
@@ -45,10 +45,6 @@ class PlanBench:
         )
         self._count = 0
 
-    def target(self, choice: Choice) -> Target:
-        device = self._bench.board.device
-        return Target(choice.runtime, device.threads[0], device.provider)
-
     def measure(self, choices: Iterable[Choice], title: str) -> dict[Choice, dict[str, Any]]:
         """Time the distinct choices in turns. One that cannot run gets `skipped`, with the reason."""
         subjects, results = {}, {}
@@ -63,7 +59,7 @@ class PlanBench:
     def _prepare(self, choice: Choice) -> tuple[Subject, dict[str, Any]]:
         self._count += 1
         plan, bundle = choice.plan, self._scratch / f"bundle{self._count}"
-        write_bundle(bundle, plan, self.library(choice.precision), self.target(choice))
+        write_bundle(bundle, plan, self.library(choice.precision), self._bench.target(choice.runtime))
         pair = self._pairs[choice.runtime, choice.precision]
         outcome = route(plan, pair.scores(self._split))
         _, first = np.unique(outcome.exits, return_index=True)

@@ -1,7 +1,7 @@
 """Measure every level of one model on one device, runtime and precision."""
 
 import logging
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -18,13 +18,60 @@ from offramp.devices import images
 from offramp.devices.bench import Bench, Subject, Trial, open_bench
 from offramp.devices.figures import Figures
 from offramp.errors import Unsupported
-from offramp.graphs.bundle import Target, write_bundle
+from offramp.graphs.bundle import write_bundle
 from offramp.graphs.stages import Library
 from offramp.stored import write_json
 
 SAME_PROBABILITY = 2e-3
-GATED = "/gated"
+GATED, PAST = "/gated", "/past/"
 log = logging.getLogger(__name__)
+
+
+class _Bundles:
+    """The bundles that a cost table needs, as far as the runtime can run them."""
+
+    def __init__(self, bench: Bench, scratch: Path, data: Prepared, library: Library, runtime: str) -> None:
+        self._bench, self._scratch, self._library, self._runtime = bench, scratch, library, runtime
+        self.checked_rows = rows = images.drawn(data.val, images.CHECKED_IMAGES)
+        self._checked = images.saved(scratch / "checked.npy", data.val, rows)
+        self._opening = images.saved(scratch / "opening.npy", data.val, rows[:3])
+        self._pool = images.saved(
+            scratch / "pool.npy", data.test, images.drawn(data.test, images.POOL_IMAGES)
+        )
+        self.subjects: dict[str, Subject] = {}
+        self.trials: dict[str, Trial] = {}
+        self.skipped: dict[str, str] = {}
+        self.baselines: dict[str, str] = {}
+        """For each bundle with a gate, the level alone that it is compared with."""
+
+    def build(self, model: str) -> list[str]:
+        """Return the levels that can be used."""
+        levels = self._library.levels
+        if not self._runs(model, Plan.alone(model)):
+            return []
+        usable = [name for name in levels if name == model or self._runs(name, Plan.alone(name))]
+        for name, deeper in pairwise(name for name in usable if levels[name].trunk == model):
+            # The head is evaluated and never fires, which is what it costs the images that go on.
+            if self._runs(PAST + name, Plan((Step(name, NEVER), Step(deeper, carry=0.5)))):
+                self.baselines[PAST + name] = deeper
+        cheapest = min(usable, key=lambda name: levels[name].macs)
+        if cheapest != model and self._runs(GATED, Plan((Step(cheapest, 0, 0.9), Step(model, carry=0.5)))):
+            self.baselines[GATED] = cheapest
+        return [name for name in usable if name not in self.skipped]
+
+    def _runs(self, name: str, plan: Plan) -> bool:
+        bundle, library = self._scratch / f"bundle{len(self.subjects) + len(self.skipped)}", self._library
+        try:
+            write_bundle(bundle, plan, library, self._bench.target(self._runtime))
+            self.trials[name] = self._bench.trial(bundle, self._checked)
+        except Unsupported as reason:
+            self.skipped[plan.levels[0]] = str(reason)
+            where = f"in {library.precision} on {self._bench.board.name}"
+            log.warning("%s cannot run %s %s: %s", self._runtime, name, where, reason)
+            return False
+        shares = [0, 1] if NEVER in plan.thresholds else [1]
+        self.subjects[name] = Subject(name, bundle, self._opening, self._pool, shares)
+        return True
 
 
 def profile(
@@ -40,83 +87,54 @@ def profile(
     precision: str,
 ) -> None:
     prepared, library = open_prepared(data), Library([levels], precision)
-    target, rows = (
-        Target(runtime, device.threads[0], device.provider),
-        images.drawn(prepared.val, images.CHECKED_IMAGES),
-    )
-    checked = images.saved(scratch / "checked.npy", prepared.val, rows)
-    opening = images.saved(scratch / "opening.npy", prepared.val, rows[:3])
-    pool = images.saved(scratch / "pool.npy", prepared.test, images.drawn(prepared.test, images.POOL_IMAGES))
     record: dict[str, Any] = {
         "model": model,
         "device": device_name,
         "runtime": runtime,
         "precision": precision,
     }
-    subjects: dict[str, Subject] = {}
-    trials: dict[str, Trial] = {}
-    skipped: dict[str, str] = {}
-
     with open_bench(device_name, device, scratch, out) as bench:
-
-        def runs(name: str, plan: Plan) -> bool:
-            bundle = scratch / f"bundle{len(subjects) + len(skipped)}"
-            try:
-                write_bundle(bundle, plan, library, target)
-                trials[name] = bench.trial(bundle, checked)
-            except Unsupported as reason:
-                skipped[plan.levels[0]] = str(reason)
-                log.warning("%s cannot run %s in %s on %s: %s", runtime, name, precision, device_name, reason)
-                return False
-            subjects[name] = Subject(name, bundle, opening, pool, [0, 1] if NEVER in plan.thresholds else [1])
-            return True
-
         record["runtime_version"] = bench.board.runtime_version(runtime)
-        usable, onward = [], {}
-        if runs(model, Plan.alone(model)):
-            usable = [name for name in library.levels if name == model or runs(name, Plan.alone(name))]
-            for name, deeper in pairwise(name for name in usable if library.levels[name].trunk == model):
-                # The head is evaluated and never fires, which is what it costs the images that go on.
-                if runs(f"/past/{name}", Plan((Step(name, NEVER), Step(deeper, carry=0.5)))):
-                    onward[name] = deeper
-            if (cheapest := min(usable, key=lambda name: library.levels[name].macs)) != model:
-                runs(GATED, Plan((Step(cheapest, 0, weight=0.9), Step(model, carry=0.5))))
-            usable = [name for name in usable if name not in skipped]
-
-        title = f"Timing {model} on {device_name}, {runtime} {precision}"
-        timed = bench.measure(list(subjects.values()), title, time_only=True)
-        metered = (
-            bench.measure([subjects[name] for name in usable], title) if device.meter and usable else timed
+        bundles = _Bundles(bench, scratch, prepared, library, runtime)
+        usable, trials = bundles.build(model), bundles.trials
+        alone, title = (
+            [bundles.subjects[name] for name in usable],
+            f"Timing {model} on {device_name}, {runtime} {precision}",
         )
-        host = read_scores([scores], "val").take(rows)
+        timed = bench.measure(list(bundles.subjects.values()), title, time_only=True)
+        metered = bench.measure(alone, title) if device.meter and usable else timed
+
+        host = read_scores([scores], "val").take(bundles.checked_rows)
         gaps = [
             np.abs(trials[name].probabilities - softmax(host.logits[name], axis=1)).max() for name in usable
         ]
         record["largest_gap_to_host"] = float(max(gaps, default=0))
         record["scored_on_device"] = record["largest_gap_to_host"] > SAME_PROBABILITY
         if record["scored_on_device"]:
-            _score_on_device(out, scratch, bench, prepared, scores, [subjects[name] for name in usable])
+            _score_on_device(out, scratch, bench, prepared, scores, alone)
         if usable and runtime == "onnxruntime":
-            record["layers"] = _apportioned(bench.layer_times(subjects[model]), metered[model])
+            record["layers"] = _apportioned(bench.layer_times(bundles.subjects[model]), metered[model])
         record |= {"about": bench.about, "idle_w": bench.idle_w, "traces": bench.traces}
 
-    costs = {}
-    for name in usable:
-        cost = LevelCost(
-            metered[name].latency_s, 0, metered[name].power_w, trials[name].peak_mb - trials[name].base_mb
+    extra_s = {
+        key: max(timed[key].latency_s - timed[base].latency_s, 0) for key, base in bundles.baselines.items()
+    }
+    costs = {
+        name: LevelCost(
+            metered[name].latency_s,
+            extra_s.get(PAST + name, 0),
+            metered[name].power_w,
+            trials[name].peak_mb - trials[name].base_mb,
         )
-        if name in onward:
-            cost = replace(
-                cost, detour_s=max(timed[f"/past/{name}"].latency_s - timed[onward[name]].latency_s, 0)
-            )
-        costs[name] = asdict(cost)
+        for name in usable
+    }
     record |= {
         "levels": [asdict(library.levels[name]) for name in usable],
-        "costs": costs,
+        "costs": {name: asdict(cost) for name, cost in costs.items()},
         "figures": {name: asdict(metered[name]) | {"memory_mb": trials[name].peak_mb} for name in usable},
         "base_memory_mb": max((trial.base_mb for trial in trials.values()), default=0),
-        "gates_s": [max(timed[GATED].latency_s - timed[cheapest].latency_s, 0)] if GATED in timed else [],
-        "skipped": skipped,
+        "gates_s": [extra_s[GATED]] if GATED in extra_s else [],
+        "skipped": bundles.skipped,
     }
     write_json(out / "costs.json", record)
 
