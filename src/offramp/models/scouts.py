@@ -23,7 +23,7 @@ from offramp.models.export import to_onnx
 from offramp.models.feeding import preprocessed
 from offramp.stored import read_json, write_json
 
-STEPS = {"quick": 3000, "full": 12_000}
+STEPS = {"quick": 3000, "full": 10_000}
 MAX_EPOCHS = {"quick": 12, "full": 100}
 LARGEST_SIDE = 96
 Layout = list[tuple[int, int]]
