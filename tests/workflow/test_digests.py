@@ -17,6 +17,7 @@ def f():
 
 @pytest.fixture
 def digest_of(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(code, "SOURCE_ROOT", tmp_path)
     (tmp_path / "offramp/agent").mkdir(parents=True)
     (tmp_path / "script.py").write_text("from offramp.a import f")
@@ -25,7 +26,7 @@ def digest_of(tmp_path, monkeypatch):
         for name, text in ({"a": MODULE, "b": "x = 1", "unused": "x = 1"} | sources).items():
             (tmp_path / f"offramp/{name}.py").write_text(text)
         code.code_of.cache_clear()
-        code._parse.cache_clear()
+        code._parts.cache_clear()
         code._source.cache_clear()
         return code.code_of(tmp_path / "script.py")
 
