@@ -8,7 +8,7 @@ from offramp.cascade.scores import Scores
 from offramp.config.promise import Promise
 from offramp.config.search import Objective
 from offramp.search.bound import images_to_prove, loss_bound
-from offramp.search.recommend import recommend
+from offramp.search.recommend import _design_and_proof, recommend
 from support.generated import scores_of, separate_models
 
 TABLE = separate_models({"scout": 0.001, "net": 0.01})
@@ -68,6 +68,14 @@ def test_too_few_images_give_the_reference_and_the_best_unproven_plan(images):
     assert result.unproven.bound > 0.005
     assert result.unproven.cost < result.chosen.cost
     assert result.images_needed > images
+
+
+def test_a_hopeful_plan_that_fails_does_not_cost_the_safe_ones():
+    """Mixing looks like a gain on the designing images, and is a loss on all others."""
+    scores = scores_of({"scout": 4, "net": 4}, 5000, seed=0, classes=4)
+    proof = _design_and_proof(np.arange(5000), 0)[1]
+    scores.labels[proof] = scores.logits["net"][proof].argmax(axis=1)
+    assert recommended(scores, max_accuracy_drop=0.005).chosen.choice.plan.levels == ("scout", "net")
 
 
 def test_copies_of_a_frame_prove_no_more_than_the_frame():

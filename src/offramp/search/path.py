@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +21,7 @@ from offramp.search.sweep import even_grids, surfaces, thresholds_at
 
 LAMBDAS = expit(np.linspace(-3, 5, 9))
 COST_STEP = 1.01
-PATH_CELLS = 2**17
-LABEL_SHARE = 0.25
+PATH_CELLS = 2**15
 Tables = Mapping[tuple[str, str], tuple[CostTable, Scores]]
 
 
@@ -36,7 +36,7 @@ class Candidate:
 
 
 def label_beliefs(scores: Scores) -> NDArray[np.float32]:
-    """Return [image, class]: mostly what all levels together believe, and partly the label.
+    """Return [image, class]: what all levels together believe, once weighed against the labels.
 
     Plans differ on few images, so counting their errors is noisy. Expected errors rank them more steadily.
     """
@@ -47,9 +47,7 @@ def label_beliefs(scores: Scores) -> NDArray[np.float32]:
     summed = sum(
         np.float32(weight) * scores.logits[name] for name, weight in zip(names, weights, strict=True)
     )
-    beliefs = (1 - LABEL_SHARE) * softmax(summed, axis=1)
-    beliefs[np.arange(len(scores)), scores.labels] += LABEL_SHARE
-    return beliefs
+    return softmax(summed, axis=1)
 
 
 def candidates(
@@ -59,10 +57,16 @@ def candidates(
     objective: Objective,
     limits: Limits,
 ) -> list[Candidate]:
-    """Return each pair's most accurate plan at every cost. `reference` holds that model's answers."""
+    """Return each pair's most accurate plan at every cost, and the one that is most like the reference.
+
+    `reference` holds that model's answers. Plans that rarely differ from them are the surest to be proven.
+    """
     found, rows = [], np.arange(len(reference))
-    for key, (table, scores) in tables.items():
-        for point in _frontier(Problem(scores, table, objective, 1 - beliefs, limits)):
+    differs = np.ones_like(beliefs)
+    differs[rows, reference] = 0
+    aims = [(objective, 1 - beliefs), (objective.model_copy(update={"mixing": False}), differs)]
+    for (key, (table, scores)), (how, losses) in product(tables.items(), aims):
+        for point in _frontier(Problem(scores, table, how, losses, limits)):
             answers = route(point.plan, scores).probabilities.argmax(axis=1)
             lost, gained = (
                 float((beliefs[rows, a] * (answers != reference)).mean()) for a in (reference, answers)

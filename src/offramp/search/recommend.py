@@ -67,8 +67,10 @@ def recommend(
     proof_scores = {key: scores.take(proof) for key, (_, scores) in tables.items()}
     as_it_is = _reference_choice(tables, reference, objective)
 
-    def expected_bound(candidate: Candidate) -> float:
-        return loss_bound(candidate.lost * worth, candidate.gained * worth, worth, confidence)
+    def risk(candidate: Candidate) -> float:
+        """Return its expected loss over the budget, against the scatter of that loss."""
+        differing = candidate.lost + candidate.gained + 1 / len(design)
+        return (candidate.lost - candidate.gained - budget) / math.sqrt(differing)
 
     def tested(candidate: Candidate) -> Tested:
         choice = candidate.choice
@@ -104,7 +106,7 @@ def recommend(
         return replace(result, status="limits unreachable")
 
     path: list[Candidate] = []
-    for candidate in sorted(found, key=lambda candidate: (expected_bound(candidate), candidate.cost)):
+    for candidate in sorted(found, key=lambda candidate: (risk(candidate), candidate.cost)):
         if candidate.cost < (path[-1].cost if path else as_it_is.cost if reference_fits else math.inf):
             path.append(candidate)
     sequence = []
