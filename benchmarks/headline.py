@@ -16,7 +16,7 @@ from typing import Any
 
 import yaml
 from peers import peers_of
-from turns import Classifier, in_turns
+from turns import Classifier, classifier, in_turns
 
 from offramp.agent.run import Cascade
 from offramp.cascade.plan import NEVER, Plan, Step
@@ -64,13 +64,16 @@ def full_depth(work: Path, test: Split) -> None:
     for index, plan in enumerate(plans.values()):
         write_bundle(work / f"depth{index}", plan, library, Target("onnxruntime"))
     classifiers = {name: classifier(Cascade(work / f"depth{index}")) for index, name in enumerate(plans)}
-    results = in_turns(classifiers, test.images[:500], test.labels[:500])
-    alone_ms = sum(results[name].ms for name in names)
-    print(f"Full depth: {results['chain'].ms / alone_ms - 1:+.1%} on {names} alone")
-
-
-def classifier(cascade: Cascade) -> Classifier:
-    return lambda image: cascade(image).probabilities
+    separate = [classifiers[name] for name in names]
+    classifiers["one by one"] = lambda image: [classify(image) for classify in separate][-1]
+    ms = {
+        name: result.ms
+        for name, result in in_turns(classifiers, test.images[:500], test.labels[:500]).items()
+    }
+    print(
+        f"Full depth, {names}: {ms['chain'] / ms['one by one'] - 1:+.1%} on calling them one by one for each "
+        f"image, and {ms['chain'] / sum(ms[name] for name in names) - 1:+.1%} on each in a loop of its own"
+    )
 
 
 def main(data: Path, models: Path, work: Path, exits: str) -> None:
@@ -84,9 +87,6 @@ def main(data: Path, models: Path, work: Path, exits: str) -> None:
         if not index:
             subprocess.run([sys.executable, Path(__file__).with_name("stages.py"), work], check=True)
             full_depth(work, open_prepared(work / "results/datasets/cifar10/data").test)
-            subprocess.run(
-                [sys.executable, Path(__file__).with_name("promise.py"), work, "cifar10"], check=True
-            )
         cascade = Cascade(
             shutil.copytree(
                 work / "results/deploy/cifar10/local", work / f"bundle{index}", dirs_exist_ok=True

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from offramp.agent.run import Cascade
 from offramp.agent.serve import BOARD_LOCK
 
-TURN = 250
+TURN = 50
 Classifier = Callable[[Any], Any]
 """Takes a uint8 image, and gives class scores."""
 
@@ -20,6 +21,10 @@ Classifier = Callable[[Any], Any]
 class Result:
     ms: float
     top1: float
+
+
+def classifier(cascade: Cascade) -> Classifier:
+    return lambda image: cascade(image).probabilities
 
 
 def in_turns(

@@ -1,6 +1,8 @@
 """TensorFlow to ONNX, checked on real inputs."""
 
+import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ import tf2onnx
 from numpy.typing import NDArray
 
 from offramp.data.prepared import open_prepared
-from offramp.errors import about
+from offramp.errors import OfframpError, about
 from offramp.graphs.edit import LOGITS, MIN_OPSET, PIXELS, Builder, float_tensor
 from offramp.graphs.inference import CHECK_IMAGES, Runner, require_same
 from offramp.graphs.wrapping import simplified
@@ -27,7 +29,16 @@ def to_onnx(model: Callable[[Any], Any], sample: NDArray[Any], what: str) -> onn
     shape = (1, *sample.shape[1:])
     signature = [tf.TensorSpec(shape, tf.float32, PIXELS)]
     call = tf.function(lambda x: keras.tree.flatten(model(x))[0])
-    raw, _ = tf2onnx.convert.from_function(call, signature, opset=MIN_OPSET)
+    # To survive a failed optimisation it copies the whole graph before each, which takes most of its time.
+    convert = partial(tf2onnx.convert.from_function, call, signature, opset=MIN_OPSET)
+    try:
+        os.environ["TF2ONNX_CATCH_ERRORS"] = "false"
+        raw, _ = convert()
+    except Exception:
+        os.environ["TF2ONNX_CATCH_ERRORS"] = "true"
+        raw, _ = convert()
+    if unknown := sorted({node.op_type for node in raw.graph.node if not onnx.defs.has(node.op_type)}):
+        raise OfframpError(f"it uses {', '.join(unknown)}, which tf2onnx cannot convert to ONNX.")
     graph = Builder("export/")
     graph.include(raw, "", {raw.graph.input[0].name: PIXELS, raw.graph.output[0].name: LOGITS})
     exported = _canonical(simplified(graph.model([float_tensor(PIXELS, shape)], [LOGITS], MIN_OPSET)))
