@@ -125,14 +125,15 @@ def recommend(
         return replace(result, status="limits conflict", chosen=tested(most_accurate))
     if not path:
         return replace(result, status="reference")
-    hopeful = [
-        path[0],
-        *(candidate for candidate in path if candidate.lost - candidate.gained <= budget / 2),
-    ][-1]
-    needed = images_to_prove(hopeful.lost, hopeful.gained, budget, confidence)
+    # Each threshold that is fitted to the designing images lets through about one fault more in new ones.
+    unseen = {plan: len(plan.choice.plan.thresholds) / (2 * len(design)) for plan in path}
+    hopeful = [path[0], *(plan for plan in path if plan.lost + unseen[plan] - plan.gained <= budget / 2)][-1]
+    unproven = tested(hopeful)
+    lost = max(hopeful.lost, hopeful.gained + unproven.loss)
+    needed = images_to_prove(lost, hopeful.gained, budget, confidence)
     # If the design expected these images to be enough, they have shown otherwise.
     needed = needed and max(math.ceil(needed / (1 - DESIGN_SHARE) * len(proof) / worth), 2 * count)
-    return replace(result, status="reference", unproven=tested(hopeful), images_needed=needed)
+    return replace(result, status="reference", unproven=unproven, images_needed=needed)
 
 
 def _design_and_proof(
