@@ -42,10 +42,9 @@ def test_every_level_gets_figures_and_the_layers_share_the_energy(net, tmp_path)
 
 
 def test_scores_that_differ_from_the_hosts_are_taken_on_the_device(net, tmp_path):
-    true = read_scores([net.scores["fp32"]], "val")
-    write_scores(
-        tmp_path, "val", Scores(true.labels, {name: 1.1 * logits for name, logits in true.logits.items()})
-    )
+    for split in ("test", "val"):
+        true = read_scores([net.scores["fp32"]], split)
+        write_scores(tmp_path, split, Scores(true.labels, {key: 1.1 * z for key, z in true.logits.items()}))
     assert profiled(net, tmp_path, "onnxruntime", scores=tmp_path)["scored_on_device"]
     taken = read_scores([tmp_path / "out"], "val")
     for name, logits in true.logits.items():

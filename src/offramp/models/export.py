@@ -35,7 +35,7 @@ def to_onnx(model: Callable[[Any], Any], sample: NDArray[Any], what: str) -> onn
         os.environ["TF2ONNX_CATCH_ERRORS"] = "false"
         raw, _ = convert()
     except Exception:
-        os.environ["TF2ONNX_CATCH_ERRORS"] = "true"
+        del os.environ["TF2ONNX_CATCH_ERRORS"]
         raw, _ = convert()
     if unknown := sorted({node.op_type for node in raw.graph.node if not onnx.defs.has(node.op_type)}):
         raise OfframpError(f"it uses {', '.join(unknown)}, which tf2onnx cannot convert to ONNX.")
