@@ -21,6 +21,8 @@ Classifier = Callable[[Any], Any]
 class Result:
     ms: float
     top1: float
+    ms_squared: float
+    """The mean of each image's time squared. At equal power, EDP is in proportion to it."""
 
 
 def classifier(cascade: Cascade) -> Classifier:
@@ -31,21 +33,24 @@ def in_turns(
     classifiers: Mapping[str, Classifier], images: Any, labels: Any, passes: int = 3
 ) -> dict[str, Result]:
     """Each run of images counts with its median time over the passes."""
-    runs = [list(np.array(images[start : start + TURN])) for start in range(0, len(images), TURN)]
-    seconds = {name: np.zeros((passes, len(runs))) for name in classifiers}
-    scores: dict[str, dict[int, list[Any]]] = {name: {} for name in classifiers}
+    starts = range(0, len(images), TURN)
+    runs = [list(np.array(images[start : start + TURN])) for start in starts]
+    ms = {name: np.zeros((passes, len(images))) for name in classifiers}
+    answers = {name: np.zeros(len(images), int) for name in classifiers}
     with BOARD_LOCK.open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        for done, (index, run) in product(range(passes), enumerate(runs)):
+        for done, (start, run) in product(range(passes), zip(starts, runs, strict=True)):
             for name, classify in classifiers.items():
                 classify(run[-1])
-                start = time.perf_counter()
-                scores[name][index] = [classify(image) for image in run]
-                seconds[name][done, index] = time.perf_counter() - start
+                began = time.perf_counter()
+                scores, ends = zip(*[(classify(image), time.perf_counter()) for image in run], strict=True)
+                ms[name][done, start : start + TURN] = 1e3 * np.diff(ends, prepend=began)
+                answers[name][start : start + TURN] = [row.argmax() for row in scores]
     return {
         name: Result(
-            1e3 * np.median(seconds[name], axis=0).sum() / len(labels),
-            float(np.mean([row.argmax() for run in scores[name].values() for row in run] == labels)),
+            np.median(np.add.reduceat(ms[name], starts, axis=1), axis=0).sum() / len(labels),
+            float(np.mean(answers[name] == labels)),
+            np.square(np.median(ms[name], axis=0)).mean(),
         )
         for name in classifiers
     }

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 from numpy.lib.format import write_array_header_1_0
-from tqdm import tqdm
 
 from offramp.config.dataset import Source
 from offramp.data.collection import Collection, Rows
@@ -19,6 +18,7 @@ from offramp.data.prepared import SPLITS
 from offramp.data.sources import opened
 from offramp.data.splits import stratified
 from offramp.errors import OfframpError, about
+from offramp.progress import progress
 from offramp.stored import write_json
 
 MIN_HELD_OUT = 4
@@ -88,7 +88,7 @@ def _write(out: Path, name: str, found: Collection, splits: dict[str, Rows]) -> 
     if (size := math.prod(shape) * sum(counts.values())) > (free := shutil.disk_usage(out).free):
         raise OfframpError(f"it needs {size / 2**30:.1f} GiB of disk, and {free / 2**30:.1f} GiB are free.")
     chunk = min(max(CHUNK_BYTES // math.prod(shape), 1), 1024)
-    bar = tqdm(desc=f"Preparing {name}", total=sum(counts.values()), unit="image", mininterval=1, delay=2)
+    bar = progress(f"Preparing {name}", "image", total=sum(counts.values()), delay=2)
     with bar, ThreadPoolExecutor(int(os.environ.get("OMP_NUM_THREADS", "1"))) as pool:
         for split, rows in splits.items():
             np.save(out / f"{split}.labels.npy", found.labels[rows])

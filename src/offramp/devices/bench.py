@@ -25,6 +25,7 @@ from offramp.devices.locks import meter_lock
 from offramp.devices.recording import MIN_SAMPLES, Recording
 from offramp.errors import OfframpError, Unsupported
 from offramp.graphs.bundle import Target
+from offramp.progress import progress
 
 THROTTLED_TRIES = 3
 MOST_SLOWDOWN, PATIENCE_WINDOWS, MOST_PATIENCE_S = 1.15, 400, 60
@@ -114,9 +115,7 @@ class Bench:
         windows: dict[str, list[dict[str, Any]]] = {subject.name: [] for subject in subjects}
         turns = [(repeat, subject) for repeat in range(repeats) for subject in subjects]
         expected = tqdm.format_interval(len(turns) * seconds * (1 + WARM_UP_SHARE))
-        for repeat, subject in tqdm(
-            turns, f"{title} (about {expected})", unit="window", mininterval=2, delay=2
-        ):
+        for repeat, subject in progress(f"{title} (about {expected})", "window", turns, delay=2):
             key = json.dumps([subject.name, repeat, bool(recording)])
             if key not in self._done:
                 self._done[key] = self._quiet_window(subject, seconds, recording)

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import onnx
 from numpy.lib.format import open_memmap
-from tqdm import tqdm
 
 from offramp.cascade.exits import choose_cuts
 from offramp.config.coarse import Effort, Exits, HeadKind
@@ -17,6 +16,7 @@ from offramp.errors import about
 from offramp.graphs.cuts import add_pooling, classifier_inputs, find_cuts
 from offramp.graphs.edit import LOGITS, Builder, macs_to, opset_of, tensor_shapes
 from offramp.graphs.inference import CHUNK, Runner
+from offramp.progress import progress
 from offramp.stored import write_json
 
 MAX_VIEWS = {"quick": 3, "full": 8}
@@ -54,7 +54,7 @@ def cache_features(
         open_memmap(out / f"{output}.npy", "w+", np.float16, (rows, *shapes[output][1:]))
         for output in [*outputs, LOGITS]
     ]
-    with tqdm(desc=f"Features of {name}", total=rows, unit="image", mininterval=1) as bar:
+    with progress(f"Features of {name}", "image", total=rows) as bar:
         for view in range(views):
             for start in range(0, len(images), CHUNK):
                 chunk, row = images[start : start + CHUNK], view * len(images) + start

@@ -9,9 +9,9 @@ from typing import Any
 import keras
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from offramp.errors import OfframpError
+from offramp.progress import progress
 
 Batch = tuple[Any, Any]
 History = list[dict[str, float]]
@@ -48,9 +48,7 @@ def fit(
     history = _restore(checkpoint, state) if checkpoint.exists() else []
     if history:
         log.warning("%s: resuming after epoch %d.", title, len(history))
-    with tqdm(
-        desc=title, total=epochs * steps, initial=len(history) * steps, unit="step", mininterval=1
-    ) as bar:
+    with progress(title, "step", total=epochs * steps, initial=len(history) * steps) as bar:
         for epoch in range(len(history), epochs):
             losses = []
             for x, y in batches(np.random.default_rng([seed, epoch])):
