@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from offramp.config.dataset import Source
-from offramp.data import archives
+from offramp.data import archives, listing
 from offramp.data.prepare import prepare
 from offramp.data.prepared import SPLITS, open_prepared
 from offramp.data.splits import stratified
@@ -168,3 +168,34 @@ def test_groups_split_to_within_one_of_them(groups, share):
     assert sorted([*taken, *rest]) == list(range(len(groups)))
     assert not set(groups[taken]) & set(groups[rest])
     assert abs(len(taken) - share * len(groups)) <= np.bincount(groups).max()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a 1.png sea lion\nb.PNG  sea otter\n",
+        "# one note\n# and another\na 1.png;sea lion\n\nb;sea otter\n",
+        "Label,Width,File\nsea lion,8,a 1.png\nsea otter,8,b.png\n",
+        "path\tscore\tclass\nimages/a 1.png\t1\tsea lion\nimages\\b.png\t1\tsea otter\n",
+    ],
+)
+def test_a_labels_file_is_read_however_it_is_laid_out(text, tmp_path):
+    for name in ("a 1.png", "b.png"):
+        (tmp_path / name).touch()
+    (labels := tmp_path / "labels.txt").write_text(text)
+    assert [item.label for item in listing.listed(tmp_path, labels)] == ["sea lion", "sea otter"]
+
+
+@pytest.mark.parametrize(("text", "cause"), [("a.png,8,cat\n", "several values"), ("cat,a.png\n", "no line")])
+def test_an_unclear_labels_file_is_refused(text, cause, tmp_path):
+    (tmp_path / "a.png").touch()
+    (labels := tmp_path / "labels.txt").write_text(text)
+    with pytest.raises(OfframpError, match=cause):
+        listing.listed(tmp_path, labels)
+
+
+@pytest.mark.parametrize(("stored", "typed"), [("\u00e9", "e\u0301"), ("e\u0301", "\u00e9")])
+def test_a_list_finds_accents_in_either_form(stored, typed, tmp_path):
+    (file := tmp_path / f"{stored}.png").touch()
+    (table := tmp_path / "list.csv").write_text(f"path,label\n{typed}.png,cat\n", encoding="utf-8")
+    assert [item.file for item in listing.listed(table)] == [file]

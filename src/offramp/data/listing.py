@@ -4,12 +4,14 @@ import csv
 import os
 import re
 import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from offramp.data.walking import IMAGE_SUFFIXES, TINY_IMAGENET_LABELS, data_files, is_image
 from offramp.errors import OfframpError, about
-from offramp.tabular import read_table, read_text
+from offramp.tabular import MissingColumns, read_table, read_text
 
 MAX_TABLE_MIB = 256
 TABLE_SUFFIXES = (".csv", ".tsv")
@@ -19,6 +21,7 @@ _SPLIT_WORDS = {"train": "train", "training": "train", "test": "test", "testing"
 _SYNONYMS = dict.fromkeys(
     ("file", "filename", "filepath", "file_name", "image", "image_path"), "path"
 ) | dict.fromkeys(("class", "category", "target"), "label")
+_SPACED = re.compile(rf"(?i)([^\t;,]+?(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})) +([^\t;, ].*)")
 
 
 class Listed(NamedTuple):
@@ -57,20 +60,36 @@ def _grouped(found: list[Listed], root: Path, group: str) -> list[Listed]:
     ]
 
 
-def _labels_by_stem(path: Path) -> dict[str, str]:
-    """Read lines of a file's name and its label. ImageNet's lists have boxes after that."""
+def _labels_by_stem(path: Path, stems: set[str]) -> dict[str, str]:
+    """Return the label of each image that the file names. ImageNet's lists have boxes after the label."""
+    labels: dict[str, str] = {}
     with about(str(path)):
-        labels: dict[str, str] = {}
-        for line in read_text(path, MAX_TABLE_MIB).splitlines():
-            separator = next((mark for mark in "\t;," if mark in line), " ")
-            cells = [
-                cell.strip() for cell in next(csv.reader([line], delimiter=separator), []) if cell.strip()
-            ]
-            if len(cells) > 1:
-                label = _whole(re.sub(r"^(n\d{8})\s.*", r"\1", cells[1]))
-                if labels.setdefault(stem := _stem(cells[0].lstrip("\ufeff")), label) != label:
-                    raise OfframpError(f"it gives {stem} two labels. Use a CSV of paths and labels as path.")
-        return labels
+        for name, text in _names_and_labels(path):
+            label = _whole(re.sub(r"^(n\d{8})\s.*", r"\1", text))
+            if (stem := _stem(name)) in stems and labels.setdefault(stem, label) != label:
+                raise OfframpError(f"it gives {stem} two labels. Use a CSV of paths and labels as path.")
+        if not any(labels.values()):
+            raise OfframpError("no line has an image's name and then its label.")
+    return labels
+
+
+def _names_and_labels(path: Path) -> Iterator[tuple[str, str]]:
+    with suppress(MissingColumns):
+        table = read_table(path, ("path", "label"), MAX_TABLE_MIB, _SYNONYMS)
+        yield from ((cells["path"], cells["label"]) for _, cells in table.lines)
+        return
+    for line in read_text(path, MAX_TABLE_MIB).splitlines():
+        line = line.strip(" \t\ufeff")
+        # With only spaces between them, the name ends at its suffix and the label may have several words.
+        if (spaced := _SPACED.fullmatch(line)) or not (marks := [mark for mark in "\t;," if mark in line]):
+            cells = list(spaced.groups()) if spaced else line.split(maxsplit=1)
+        else:
+            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=marks[0])) if cell.strip()]
+        has_box = len(cells) == 6 and not cells[1].isdecimal() and "".join(cells[2:]).isdecimal()
+        if len(cells) > 2 and is_image(cells[0]) and not has_box:
+            raise OfframpError(f"{line!r} has several values. Add a header that names path and label.")
+        if len(cells) > 1:
+            yield cells[0], cells[1]
 
 
 def _stem(name: str) -> str:
@@ -89,10 +108,8 @@ def _in_folders(root: Path, labels: Path | None) -> list[Listed]:
         # Tiny ImageNet's test images have no labels.
         unlabelled, labels = re.sub(r"val/[^/]*$", "test/images/", tiny), labels or root / tiny
         names = [name for name in names if not name.startswith(unlabelled)]
-    paths, given = (
-        [name.split("/") for name in names if is_image(name)],
-        _labels_by_stem(labels) if labels else {},
-    )
+    paths = [name.split("/") for name in names if is_image(name)]
+    given = _labels_by_stem(labels, {_stem(parts[-1]) for parts in paths}) if labels else {}
     # An unpacked archive often wraps everything in a folder or two.
     depth = 0
     while paths and all(len(parts) > depth + 2 and parts[depth] == paths[0][depth] for parts in paths):
@@ -125,12 +142,17 @@ def in_table(path: Path, group: str | None = None) -> list[Listed]:
     found, column = [], (group or "group").strip().lower()
     with about(str(path)):
         for line, cells in read_table(path, ("path", "label"), MAX_TABLE_MIB, _SYNONYMS).lines:
-            file, split = path.parent / cells["path"].replace("\\", "/"), cells.get("split", "train").lower()
-            if not file.is_file():
+            name, split = cells["path"].replace("\\", "/"), cells.get("split", "train").lower()
+            # macOS and other systems store accents differently.
+            forms = (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name))
+            if not (file := next((f for form in forms if (f := path.parent / form).is_file()), None)):
                 raise OfframpError(
-                    f"line {line} names {file}, which is not a file. Paths start at the CSV's folder."
+                    f"line {line} names {path.parent / name}, which is not a file. "
+                    "Paths start at the CSV's folder."
                 )
             if not cells["label"] or split not in _SPLIT_WORDS:
                 raise OfframpError(f"line {line} needs a label, and train, val or test in any split column.")
-            found.append(Listed(file, _SPLIT_WORDS[split], _whole(cells["label"]), cells.get(column, "")))
+            found.append(
+                Listed(file, _SPLIT_WORDS[split], _whole(cells["label"]), cells.get(column, "").casefold())
+            )
     return found
