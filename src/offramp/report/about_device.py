@@ -1,31 +1,44 @@
 """Analyses of energy, and the facts of the set-up."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 from offramp.report import charts
 from offramp.report.analysis import Analysis
 from offramp.report.charts import number
-from offramp.report.results import Study
+from offramp.report.results import Record, Study
+
+NAMED_KINDS = 5
+
+
+def _by_kind(layers: list[Record]) -> list[Record]:
+    """A fused or quantised operator counts with the plain one."""
+    kinds = [re.sub(r"^(QLinear|Fused|Nhwc|Q(?=Gemm))", "", layer["kind"]) for layer in layers]
+    totals, sums = defaultdict[str, float](float), defaultdict[tuple[int, str], float](float)
+    for kind, layer in zip(kinds, layers, strict=True):
+        totals[kind] += layer["mJ"]
+    names = [*sorted(totals, key=totals.__getitem__, reverse=True)[:NAMED_KINDS], "other"]
+    for kind, layer in zip(kinds, layers, strict=True):
+        sums[names.index(kind if kind in names else "other"), layer["model"]] += layer["mJ"]
+    return [
+        {"model": model, "kind": names[order], "mJ": mj, "order": order}
+        for (order, model), mj in sorted(sums.items())
+    ]
 
 
 def of_power(study: Study) -> Iterator[Analysis]:
     source = study.recommendation["about"]["power_source"]
-    layers, kinds = [], []
-    for profile in study.profiles:
-        model, by_kind = f"{profile['model']} {profile['precision']}", defaultdict[str, float](float)
-        for layer in profile.get("layers", []):
-            layers.append(
-                {
-                    "model": model,
-                    "layer": layer["layer"],
-                    "kind": layer["kind"],
-                    "mJ": 1e3 * layer["energy_j"],
-                }
-            )
-            by_kind[layer["kind"]] += 1e3 * layer["energy_j"]
-        for order, (kind, mj) in enumerate(sorted(by_kind.items(), key=lambda item: -item[1])):
-            kinds.append({"model": model, "kind": kind if order < 3 else "other", "mJ": mj, "order": order})
+    layers = [
+        {
+            "model": f"{profile['model']} {profile['precision']}",
+            "layer": layer["layer"],
+            "kind": layer["kind"],
+            "mJ": 1e3 * layer["energy_j"],
+        }
+        for profile in study.profiles
+        for layer in profile.get("layers", [])
+    ]
     if layers:
         note = (
             f"Apportioned: each whole model's {source} energy, shared out by ONNX Runtime's time for each "
@@ -35,7 +48,7 @@ def of_power(study: Study) -> Iterator[Analysis]:
             "layer-kinds",
             "Energy by layer kind",
             note,
-            chart=charts.bars(kinds, "mJ", f"mJ an image, {source}", "model", "kind"),
+            chart=charts.bars(_by_kind(layers), "mJ", f"mJ an image, {source}", "model", "kind"),
         )
         yield Analysis("layers", "Energy per layer", note, layers)
     heads = [

@@ -139,9 +139,9 @@ def of_search(study: Study) -> Iterator[Analysis]:
                 where
                 | {
                     "objective": search["objective"],
-                    "with one threshold": search["shared_objective"],
+                    "objective with one": search["shared_objective"],
                     "top-1 %": 100 * row.top1,
-                    "with one %": 100 * shared.top1,
+                    "top-1 % with one": 100 * shared.top1,
                 }
             )
         best = np.minimum.accumulate(search["trace"]) / search["objective"] - 1

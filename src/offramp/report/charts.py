@@ -30,6 +30,7 @@ _STYLE = {
         "offset": 14,
     },
 }
+_ROWS = {"direction": "horizontal", "columns": {"expr": "max(floor(width / 170), 1)"}}
 
 
 def chart(rows: Sequence[dict[str, Any]], height: Any = 260, **parts: Any) -> Spec:
@@ -49,7 +50,7 @@ def category(field: str, title: str | None = None, **more: Any) -> Spec:
 def lines(
     rows: Sequence[dict[str, Any]], x: Spec, y: Spec, series: str, legend: bool = True, **mark: Any
 ) -> Spec:
-    colour = category(series) if legend else category(series, legend=None)
+    colour = category(series, legend=_ROWS) if legend else category(series, legend=None)
     dashes = {"strokeDash": category(series)} if legend else {}
     return chart(
         rows,
@@ -65,7 +66,9 @@ def bars(
         "x": {"field": length, "type": "quantitative", "title": title, "axis": axis},
         "y": category(name, sort=None, axis={"labelLimit": 190}),
     }
-    colours = {"color": category(colour, sort=None), "order": {"field": "order"}} if colour else {}
+    colours = (
+        {"color": category(colour, sort=None, legend=_ROWS), "order": {"field": "order"}} if colour else {}
+    )
     return chart(
         rows,
         20 * len({row[name] for row in rows}),
@@ -98,7 +101,7 @@ def pareto(rows: Sequence[dict[str, Any]], costs: dict[str, str], first: str) ->
         transform=[{"filter": shown}, {"calculate": "datum[cost]", "as": "x"}],
         encoding={
             "x": number("x", "", log=True) | {"axis": {"format": "~r", "title": {"expr": "titles[cost]"}}},
-            "y": number("top1", "top-1 on test", format=".1%"),
+            "y": number("top1", "top-1 on test", format=".1%") | {"scale": {"zero": False, "padding": 24}},
         },
         layer=[
             {

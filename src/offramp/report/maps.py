@@ -42,7 +42,8 @@ def _triangle(rows: Sequence[dict[str, Any]], layers: list[Spec], **parts: Any) 
 
 def region_map(regions: Sequence[Region], weights: Sequence[float]) -> Spec:
     """Regions are numbered, so that colour is not all that tells them apart. A ring marks the weights."""
-    names = [f"{i + 1}. {region.share:.1%}  {' = '.join(region.labels)}" for i, region in enumerate(regions)]
+    shares = [f"{region.share:.1%}" if region.share >= 0.001 else "<0.1%" for region in regions]
+    names = [f"{i + 1}. {' = '.join(region.labels)}: {shares[i]}" for i, region in enumerate(regions)]
     outlines = [
         {"name": name, "order": order, **_place(corner)}
         for name, region in zip(names, regions, strict=True)
@@ -65,7 +66,7 @@ def region_map(regions: Sequence[Region], weights: Sequence[float]) -> Spec:
                     "name",
                     "share of the triangle",
                     scale={"domain": names},
-                    legend={"symbolType": "square", "offset": 34},
+                    legend={"symbolType": "square", "offset": 34, "labelLimit": 340},
                 ),
                 "order": {"field": "order"},
                 "tooltip": {"field": "name"},
@@ -73,7 +74,7 @@ def region_map(regions: Sequence[Region], weights: Sequence[float]) -> Spec:
         },
         {
             "data": {"values": numbers},
-            "mark": {"type": "text", "fontWeight": "bold", "color": INK},
+            "mark": {"type": "text", "fontWeight": "bold", "color": INK, "dy": 12},
             "encoding": {"text": {"field": "text"}},
         },
         {

@@ -12,6 +12,7 @@ from offramp.report import charts, maps
 from offramp.report.about_device import of_power, of_set_up
 from offramp.report.about_levels import of_levels, of_training
 from offramp.report.about_plans import of_recommendation, of_search, samples_by_exit
+from offramp.report.cells import column_texts
 from offramp.report.merit import EQUAL_WEIGHTS, log_merits, regions
 from offramp.report.results import Record, Study, open_studies
 from offramp.report.summary import entrant, summary_of, write_csv
@@ -55,7 +56,7 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["cell"] = _cell
+    templates.filters["column_texts"] = column_texts
     page = templates.get_template("report.html").render(
         sections=sections, vega=vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
     )
@@ -63,12 +64,6 @@ def write_report(
     (out / "verdict.txt").write_text(
         "\n\n".join(str(section["verdict"]) for section in sections), encoding="utf-8"
     )
-
-
-def _cell(value: Any, column: str) -> str:
-    if isinstance(value, float):
-        return f"{value:.2f}" if "%" in column else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-    return "" if value is None else str(value)
 
 
 def _section(
@@ -100,6 +95,7 @@ def _section(
         table.append(
             {
                 "plan": row.label,
+                "Pareto": "yes" if record["pareto"] else "",
                 "top-1 %": 100 * row.top1,
                 "top-5 %": 100 * row.top5,
                 "ms": record["latency_ms"],
@@ -115,7 +111,6 @@ def _section(
                 "EDP": record["edp"],
                 "FoM": record["fom"],
                 "MB": record["memory_mb"],
-                "Pareto": "yes" if record["pareto"] else "",
                 "levels": record["levels"],
             }
         )
@@ -141,6 +136,7 @@ def _section(
     return {
         "verdict": verdict_of(study, objective),
         "source": source,
+        "most_bars": maps.MOST_BARS,
         "accuracy": report.accuracy.replace("top", "top-"),
         "costs": costs,
         "first_cost": first_cost,
