@@ -9,4 +9,4 @@ from tqdm import tqdm
 
 def progress(title: str, unit: str, items: Iterable[Any] | None = None, **options: Any) -> tqdm:
     seconds = 1 if sys.stderr.isatty() else 60
-    return tqdm(items, title, unit=unit, mininterval=seconds, maxinterval=10 * seconds, **options)
+    return tqdm(items, title, unit=unit, mininterval=seconds, miniters=1, **options)
