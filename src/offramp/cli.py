@@ -1,6 +1,8 @@
 """The `offramp` command. Each subcommand imports only what it needs, so that all start quickly."""
 
 import argparse
+import os
+import signal
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -97,6 +99,8 @@ def main() -> None:
         sys.exit(_dispatch(arguments, others))
     except OfframpError as error:
         sys.exit(str(error))
+    except BrokenPipeError:
+        os._exit(128 + signal.SIGPIPE)
     except OSError as error:
         sys.exit(f"{error.filename or 'offramp'}: {error.strerror}.")
     except KeyboardInterrupt:
