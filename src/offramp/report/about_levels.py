@@ -101,7 +101,7 @@ def of_training(histories: list[Record]) -> Iterator[Analysis]:
         for net, epochs in history["curves"].items()
         for at, epoch in enumerate(epochs)
     ]
-    x = number("epoch", "epoch", tickMinStep=1)
+    x = number("epoch", "epoch", tickMinStep=1, labelExpr="datum.value % 1 ? '' : datum.value")
     if points:
         note = (
             "Heads and scouts learn from softened targets, so their loss is not comparable with a base "

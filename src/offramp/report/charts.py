@@ -30,7 +30,7 @@ _STYLE = {
         "offset": 14,
     },
 }
-_ROWS = {"direction": "horizontal", "columns": {"expr": "max(floor(width / 170), 1)"}}
+_ROWS = {"direction": "horizontal", "columns": 2}
 
 
 def chart(rows: Sequence[dict[str, Any]], height: Any = 260, **parts: Any) -> Spec:
@@ -125,7 +125,12 @@ def pareto(rows: Sequence[dict[str, Any]], costs: dict[str, str], first: str) ->
             },
             {
                 "transform": [{"filter": "datum.note"}],
-                "mark": {"type": "text", "dy": -18, "color": INK, "fontSize": 12},
+                "mark": {
+                    "type": "text",
+                    "dy": {"expr": "datum.recommended ? -18 : 15"},
+                    "color": INK,
+                    "fontSize": 12,
+                },
                 "encoding": {"text": {"field": "note"}},
             },
         ],

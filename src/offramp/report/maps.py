@@ -144,7 +144,7 @@ def merit_bars(entrants: Sequence[Entrant], weights: Sequence[float]) -> Spec:
         transform=ranking,
         mark={"type": "bar", "color": PALETTE[0]},
         encoding={
-            "x": {"field": "merit", "type": "quantitative", "title": "merit over the best one's"},
+            "x": {"field": "merit", "type": "quantitative", "title": "relative merit"},
             "y": category(
                 "label", sort={"field": "rank", "op": "min"}, axis={"labelLimit": 230, "labelOverlap": False}
             ),
