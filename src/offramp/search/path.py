@@ -71,7 +71,7 @@ def candidates(
             lost, gained = (
                 float((beliefs[rows, a] * (answers != reference)).mean()) for a in (reference, answers)
             )
-            found.append(Candidate(Choice(*key, point.plan), point.cost, lost, gained))
+            found.append(Candidate(Choice(key[0], key[1], point.plan), point.cost, lost, gained))
     return found
 
 
