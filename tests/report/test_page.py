@@ -58,7 +58,7 @@ def test_the_pareto_chart_filters_and_tables_sort(project, page):
     expect(page.locator("[data-figure=pareto]")).to_contain_text("latency, ms")
     table = page.locator("table").first
     table.get_by_role("button", name="top-1 %").click()
-    accuracies = [float(text) for text in table.locator("td:nth-child(2)").all_inner_texts()]
+    accuracies = [float(text) for text in table.locator("td:nth-child(3)").all_inner_texts()]
     assert accuracies == sorted(accuracies)
     assert len(accuracies) == everything
 

@@ -129,7 +129,8 @@ def recommend(
     unseen = {plan: len(plan.choice.plan.thresholds) / (2 * len(design)) for plan in path}
     hopeful = [path[0], *(plan for plan in path if plan.lost + unseen[plan] - plan.gained <= budget / 2)][-1]
     unproven = tested(hopeful)
-    lost = max(hopeful.lost, hopeful.gained + unproven.loss)
+    # On so few images, a loss that is seen near or over the budget is mostly chance.
+    lost = max(hopeful.lost, hopeful.gained + min(unproven.loss, 0.75 * budget))
     needed = images_to_prove(lost, hopeful.gained, budget, confidence)
     # If the design expected these images to be enough, they have shown otherwise.
     needed = needed and max(math.ceil(needed / (1 - DESIGN_SHARE) * len(proof) / worth), 2 * count)
