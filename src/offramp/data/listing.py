@@ -81,10 +81,12 @@ def _names_and_labels(path: Path) -> Iterator[tuple[str, str]]:
     for line in read_text(path, MAX_TABLE_MIB).splitlines():
         line = line.strip(" \t\ufeff")
         # With only spaces between them, the name ends at its suffix and the label may have several words.
-        if (spaced := _SPACED.fullmatch(line)) or not (marks := [mark for mark in "\t;," if mark in line]):
-            cells = list(spaced.groups()) if spaced else line.split(maxsplit=1)
+        if spaced := _SPACED.fullmatch(line):
+            cells = list(spaced.groups())
+        elif separator := next((mark for mark in "\t;," if mark in line), None):
+            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator)) if cell.strip()]
         else:
-            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=marks[0])) if cell.strip()]
+            cells = line.split(maxsplit=1)
         has_box = len(cells) == 6 and not cells[1].isdecimal() and "".join(cells[2:]).isdecimal()
         if len(cells) > 2 and is_image(cells[0]) and not has_box:
             raise OfframpError(f"{line!r} has several values. Add a header that names path and label.")

@@ -50,7 +50,7 @@ def category(field: str, title: str | None = None, **more: Any) -> Spec:
 def lines(
     rows: Sequence[dict[str, Any]], x: Spec, y: Spec, series: str, legend: bool = True, **mark: Any
 ) -> Spec:
-    colour = category(series, legend=_ROWS) if legend else category(series, legend=None)
+    colour = category(series, legend=_ROWS if legend else None)
     dashes = {"strokeDash": category(series)} if legend else {}
     return chart(
         rows,
