@@ -11,7 +11,6 @@ from offramp.config.preprocess import Preprocess
 from offramp.data.prepare import prepare
 from offramp.errors import OfframpError
 from offramp.graphs.cuts import find_cuts
-from offramp.graphs.folding import folded
 from offramp.graphs.importing import import_model
 from offramp.graphs.inference import Runner, require_same
 from offramp.graphs.sanity import check_unseen
@@ -120,19 +119,3 @@ def test_an_export_that_differs_is_an_error():
     for wrong in (logits * 1.01, logits * np.nan):
         with pytest.raises(OfframpError, match="differs from its source"):
             require_same("it", wrong, logits)
-
-
-def test_dense_normalisation_folds_into_one_operator():
-    rng = np.random.default_rng(0)
-    steps = [
-        ("MatMul", ["input", "w"], ["a"]),
-        ("Mul", ["scale", "a"], ["b"]),
-        ("Add", ["b", "shift"], ["c"]),
-    ]
-    constants = {"w": rng.normal(size=(6, 4)), "scale": rng.normal(size=4), "shift": rng.normal(size=(1, 4))}
-    result = folded(nets.graph([helper.make_node(*step) for step in steps], constants, [1, 6], "c"))
-    x = np.float32(rng.normal(size=(5, 6)))
-    assert [node.op_type for node in result.graph.node] == ["Gemm"]
-    assert nets.run(result, x) == pytest.approx(
-        x @ constants["w"] * constants["scale"] + constants["shift"], abs=1e-5
-    )

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 from itertools import count
+from typing import Any
 
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
@@ -11,6 +12,8 @@ from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 from offramp.graphs.edit import Builder, opset_of, tensor_shapes
 
 Shapes = Mapping[str, tuple[int, ...]]
+Constants = Mapping[str, TensorProto]
+_ARITHMETIC = ("Mul", "Add", "Sub", "Div")
 
 
 def folded(model: ModelProto) -> ModelProto:
@@ -26,30 +29,82 @@ def folded(model: ModelProto) -> ModelProto:
         [o.name for o in model.graph.output],
     )
     _fold_dense(graph, constants, shapes, outputs)
+    producers = {name: node for node in graph.nodes for name in node.output}
     for node in graph.nodes:
         if len(node.input) < 2 or node.input[1] not in constants:
             continue
-        settings = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
-        result = shapes.get(node.output[0], ())
-        if node.op_type == "Gemm" and not settings.get("transB"):
-            # OpenCV 4.6 misreads the other layout.
-            settings["transB"] = 1
-            node.input[1] = graph.constant(numpy_helper.to_array(constants[node.input[1]]).T)
-            node.CopyFrom(helper.make_node("Gemm", node.input, node.output, node.name, **settings))
-        elif (
-            node.op_type in ("Mul", "Add", "Sub", "Div")
-            and result[-1:] == (1,)
-            and math.prod(shapes[node.input[1]]) == 1
-        ):
-            # ONNX Runtime would spread a bare scalar over a grey image one pixel at a time.
-            value = numpy_helper.to_array(constants[node.input[1]])
-            node.input[1] = graph.constant(value.reshape([1] * len(result)), value.dtype)
+        if node.op_type == "Gemm":
+            _transpose_weights(graph, node, constants)
+        elif node.op_type in _ARITHMETIC:
+            _raise_scalar(graph, node, constants, shapes)
+        elif node.op_type == "Pad" and node.input[0] in producers:
+            _convolve_shortcut(graph, producers[node.input[0]], node, constants, shapes)
     return graph.model(model.graph.input, outputs, opset_of(model))
 
 
-def _fold_dense(
-    graph: Builder, constants: Mapping[str, TensorProto], shapes: Shapes, outputs: list[str]
+def by_rows(model: ModelProto) -> ModelProto:
+    """Repeat each constant that has a value for each colour, until it is as wide as the image.
+
+    In INT8, ONNX Runtime puts the channels last, and would then apply it one pixel at a time.
+    """
+    graph, shapes = Builder("rows/"), tensor_shapes(model)
+    graph.include(model, "", {})
+    constants = {tensor.name: tensor for tensor in graph.constants}
+    for node in graph.nodes:
+        result = shapes.get(node.output[0], ())
+        if node.op_type in _ARITHMETIC and node.input[1] in constants and len(result) == 4 and all(result):
+            value = numpy_helper.to_array(constants[node.input[1]])
+            if (1, 1, 1, *value.shape)[-4:] in ((1, 1, 1, 3), (1, 3, 1, 1)):
+                row = (1, 1, *result[2:]) if value.shape[-1] == 3 else (1, 3, 1, result[3])
+                node.input[1] = graph.constant(np.broadcast_to(value, row), value.dtype)
+    return graph.model(model.graph.input, [output.name for output in model.graph.output], opset_of(model))
+
+
+def _settings(node: NodeProto) -> dict[str, Any]:
+    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+
+
+def _transpose_weights(graph: Builder, gemm: NodeProto, constants: Constants) -> None:
+    """OpenCV 4.6 misreads the other layout."""
+    if not (settings := _settings(gemm)).get("transB"):
+        gemm.input[1] = graph.constant(numpy_helper.to_array(constants[gemm.input[1]]).T)
+        settings["transB"] = 1
+        gemm.CopyFrom(helper.make_node("Gemm", gemm.input, gemm.output, gemm.name, **settings))
+
+
+def _raise_scalar(graph: Builder, node: NodeProto, constants: Constants, shapes: Shapes) -> None:
+    """ONNX Runtime would spread a bare scalar over a grey image one pixel at a time."""
+    result = shapes.get(node.output[0], ())
+    if result[-1:] == (1,) and math.prod(shapes[node.input[1]]) == 1:
+        value = numpy_helper.to_array(constants[node.input[1]])
+        node.input[1] = graph.constant(value.reshape([1] * len(result)), value.dtype)
+
+
+def _convolve_shortcut(
+    graph: Builder, picking: NodeProto, pad: NodeProto, constants: Constants, shapes: Shapes
 ) -> None:
+    """Turn a shortcut that takes every nth pixel, and adds empty channels, into a 1x1 convolution.
+
+    Otherwise ONNX Runtime leaves its fast layout there, and again at every residual sum that follows.
+    """
+    names = [*picking.input[1:], *filter(None, pad.input[1:3])]
+    plain = _settings(pad).get("mode", b"constant") == b"constant" and len(pad.input) <= 3
+    if picking.op_type != "Slice" or len(picking.input) != 5 or not plain or set(names) - constants.keys():
+        return
+    starts, _, axes, steps, pads, *fill = (numpy_helper.to_array(constants[name]) for name in names)
+    before, after = shapes.get(picking.input[0], ()), shapes.get(pad.output[0], ())
+    if len(before) != 4 or len(after) != 4 or starts.any() or np.any(fill) or np.delete(pads, [1, 5]).any():
+        return
+    strides = np.ones(4, int)
+    strides[axes] = steps
+    whole = tuple(-(-np.array(before) // strides)) == shapes[picking.output[0]]
+    if whole and min(strides) == max(strides[:2]) == 1:
+        kernel = graph.constant(np.eye(after[1], before[1], -pads[1])[..., None, None])
+        settings: dict[str, Any] = {"kernel_shape": [1, 1], "strides": strides[2:].tolist()}
+        pad.CopyFrom(helper.make_node("Conv", [picking.input[0], kernel], pad.output, pad.name, **settings))
+
+
+def _fold_dense(graph: Builder, constants: Constants, shapes: Shapes, outputs: list[str]) -> None:
     """Turn each `MatMul` by a constant, and the constant `Mul` and `Add` nodes after it, into one `Gemm`."""
     users: dict[str, list[NodeProto]] = defaultdict(list)
     for node in graph.nodes:

@@ -14,6 +14,7 @@ from onnx import ModelProto
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
 from offramp.graphs.edit import PIXELS, needed_nodes, node_macs, tensor_shapes
+from offramp.graphs.folding import by_rows
 from offramp.graphs.inference import Runner, relative_error
 
 CALIBRATION_IMAGES = 256
@@ -75,7 +76,7 @@ def quantised(model: ModelProto, images: NDArray[np.uint8], what: str) -> tuple[
     tried = []
     with tempfile.TemporaryDirectory() as folder:
         source, result = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
-        onnx.save(model, source)
+        onnx.save(by_rows(model), source)
         for name, options in _variants(model):
             # x86 CPUs without VNNI saturate on 8-bit weights, and 7 bits cost no time.
             for bits in (8, 7):
