@@ -7,6 +7,7 @@ from pathlib import Path
 import keras
 
 from offramp.models.backend import training_dtype
+from offramp.models.fused_norm import fuse_normalisation
 from offramp.models.small_maps import pad_small_maps
 
 WEIGHTS = "model.weights.h5"
@@ -17,6 +18,7 @@ def build_for_training(build: Callable[[], keras.Model]) -> keras.Model:
     model = build()
     keras.config.set_dtype_policy("float32")
     pad_small_maps(model)
+    fuse_normalisation(model)
     return model
 
 
