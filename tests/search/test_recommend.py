@@ -36,6 +36,17 @@ def test_the_promise_is_broken_no_more_often_than_its_confidence_allows():
     assert np.median(losses) > 0.001, "the budget should be used, or the bound has not been tried"
 
 
+def test_an_unlucky_draw_of_validation_images_costs_little_speed():
+    pool = scores_of({"tiny": 3.5, "scout": 5, "net": 6.5}, 100_000, seed=0, classes=4)
+    table, seconds = separate_models({"tiny": 0.0003, "scout": 0.001, "net": 0.01}), []
+    for seed in range(20):
+        scores = pool.take(np.random.default_rng(seed).integers(len(pool), size=5000))
+        tables = {("onnxruntime", "fp32"): (table, scores)}
+        plan = recommended(scores, seed, tables=tables, max_accuracy_drop=0.005).chosen.choice.plan
+        seconds.append(table.along(plan.levels).latency_s[route(plan, pool).exits].mean())
+    assert np.quantile(seconds, 0.9) < 1.25 * np.median(seconds)
+
+
 def test_a_cascade_that_loses_nothing_is_recommended():
     """The scout repeats the model on 60% of images. On the rest it is unsure, and guesses."""
     rng = np.random.default_rng(1)

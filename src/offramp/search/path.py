@@ -1,27 +1,30 @@
 """A dense path of plans, from the safest to the cheapest."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, softmax
+from scipy.ndimage import gaussian_filter
+from scipy.special import expit, logit, softmax
 
 from offramp.cascade.costs import CostTable
-from offramp.cascade.plan import Choice
+from offramp.cascade.plan import NEVER, Choice
 from offramp.cascade.routing import route
 from offramp.cascade.scores import Scores
 from offramp.config.promise import Limits
 from offramp.config.search import Objective
 from offramp.search.chains import shortlist
 from offramp.search.mixing import fit_weights
-from offramp.search.problem import FITTED_CELLS, MIN_FITTED_IMAGES, Point, Problem
-from offramp.search.sweep import even_grids, surfaces, thresholds_at
+from offramp.search.problem import FITTED_CELLS, MIN_FITTED_IMAGES, Chain, Point, Problem
+from offramp.search.sweep import Grid, even_grids, surfaces, thresholds_at
 
 LAMBDAS = expit(np.linspace(-3, 5, 9))
 COST_STEP = 1.01
-PATH_CELLS = 2**15
+PATH_CELLS, MOST_THRESHOLDS = 2**16, 400
+BLUR_LOG_ODDS = 0.5
+_SUREST = 1e-6
 Tables = Mapping[tuple[str, str], tuple[CostTable, Scores]]
 
 
@@ -78,9 +81,9 @@ def candidates(
 def _frontier(problem: Problem) -> Iterator[Point]:
     trade_offs = [problem.trade_off(lam) for lam in LAMBDAS]
     chains = [problem.chain(levels) for levels in shortlist(problem, trade_offs, width=2, keep=2)]
-    grids = [even_grids(chain, PATH_CELLS) for chain in chains]
+    grids = [even_grids(chain, PATH_CELLS, _even_in_log_odds) for chain in chains]
     errors, costs = zip(
-        *(map(np.ravel, surfaces(*pair)) for pair in zip(chains, grids, strict=True)), strict=True
+        *(map(np.ravel, _blurred(*pair)) for pair in zip(chains, grids, strict=True)), strict=True
     )
     starts = np.cumsum([0, *map(len, errors)])
     error, band = np.concatenate(errors), np.floor(np.log(np.concatenate(costs)) / np.log(COST_STEP))
@@ -94,3 +97,26 @@ def _frontier(problem: Problem) -> Iterator[Point]:
     for name in problem.table.costs:
         if np.isfinite(surfaces(chain := problem.chain((name,)), [])[0]):
             yield problem.point(chain, [])
+
+
+def _even_in_log_odds(confidences: NDArray[np.float32], count: int) -> Grid:
+    """Only the unsure few reach a late step. Quantiles of all images would give it too few thresholds."""
+    low, high = logit(np.quantile(confidences, [0.002, 0.98]).clip(_SUREST, 1 - _SUREST))
+    bars = expit(np.linspace(low, high, min(count, MOST_THRESHOLDS) - 1))
+    return np.append(bars, NEVER).astype(np.float32)
+
+
+def _blurred(chain: Chain, grids: list[Grid]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the error and cost of each plan, averaged with those of plans that have nearby thresholds.
+
+    Otherwise the best thresholds just dodge the faults in the designing images, and fail on the others.
+    """
+    steps = [np.ptp(logit(grid[:-1].astype(np.float64))) / (len(grid) - 2) for grid in grids]
+    widths = [
+        min(BLUR_LOG_ODDS / (step + _SUREST), len(grid) / 10) for step, grid in zip(steps, grids, strict=True)
+    ]
+    error, cost = (
+        gaussian_filter(surface, widths, mode="nearest", truncate=2.5)
+        for surface in surfaces(replace(chain, limits=[]), grids)
+    )
+    return np.where(np.isfinite(surfaces(chain, grids)[0]), error, np.inf) if chain.limits else error, cost

@@ -1,6 +1,6 @@
 """Exact search over grids of thresholds, by cumulative sums."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -28,11 +28,13 @@ def thresholds_for(confidences: NDArray[np.float32], count: int) -> Grid:
     return np.unique(np.append(middles, np.float32(NEVER)))
 
 
-def even_grids(chain: Chain, cells: int) -> list[Grid]:
+def even_grids(
+    chain: Chain, cells: int, spaced: Callable[[NDArray[np.float32], int], Grid] = thresholds_for
+) -> list[Grid]:
     if chain.shared and chain.gates:
-        return [thresholds_for(_edges(chain).ravel(), cells)]
+        return [spaced(_edges(chain).ravel(), cells)]
     count = max(int(cells ** (1 / max(chain.gates, 1)) + 1e-9), 3)
-    return [thresholds_for(confidences, count) for confidences in chain.confidences[:-1]]
+    return [spaced(confidences, count) for confidences in chain.confidences[:-1]]
 
 
 def surfaces(chain: Chain, grids: Sequence[Grid]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
