@@ -94,6 +94,10 @@ def main(data: Path, models: Path, work: Path, exits: str) -> None:
         )
         chain = " > ".join(stage["level"] for stage in cascade.manifest["stages"])
         classifiers[f"offramp, {name}: {chain}"] = classifier(cascade)
+    for precision in ("fp32", "int8"):
+        library = Library([work / "results/models/resnet56/levels" / precision], precision)
+        write_bundle(work / precision, Plan.alone("resnet56"), library, Target("onnxruntime"))
+        classifiers[f"resnet56 as offramp rewrites it, {precision}"] = classifier(Cascade(work / precision))
     prepared = open_prepared(work / "results/datasets/cifar10/data")
     with tempfile.TemporaryDirectory() as folder:
         calibration = prepared.train.spread(300).images

@@ -12,6 +12,7 @@ from offramp.errors import OfframpError
 
 AUTO_SHARES = (0.2, 0.35, 0.5, 0.65, 0.8)
 MIN_GRID, CONV_GRID, MAX_FEATURES = 4, 8, 8192
+EARLY_SHARE, EARLY_GRID = 0.4, 16
 
 
 @dataclass(frozen=True)
@@ -71,14 +72,17 @@ def choose_cuts(cuts: list[Cut], exits: str | list[str]) -> list[Cut]:
 
 
 def pooling_window(
-    channels: int, sides: Sequence[int], kind: str, target: int
+    channels: int, sides: Sequence[int], share: float, kind: str, target: int
 ) -> tuple[list[int], list[int]]:
     """Return the kernel and strides of the max pooling in front of a head.
 
     The C2F paper pools until a head's input is about as large as the last level's, `target`. A net that
     ends in global pooling would leave its heads no spatial detail, so they keep a 4x4 grid if it fits.
+    Early features are still close to pixels, so a `conv` head takes those on a finer grid.
     """
-    wanted = CONV_GRID if kind == "conv" else max(math.sqrt(target / channels), MIN_GRID)
+    wanted = max(math.sqrt(target / channels), MIN_GRID)
+    if kind == "conv":
+        wanted = EARLY_GRID if share < EARLY_SHARE else CONV_GRID
     wanted = min(wanted, max(math.isqrt(MAX_FEATURES // channels), 1))
     strides = [max(round(side / wanted), 1) for side in sides]
     # A window a little wider than its stride covers a side that does not divide evenly.

@@ -35,8 +35,9 @@ def _switch(value: Any) -> Any:
 
 class Heads(Section):
     kind: Annotated[HeadKind, ANY_CASE] | None = None
-    """`dense`: pooling and two dense layers, as in the C2F paper; the default for its nets. `conv`: two
-    small convolutions first; the default for all others. `linear`: pooling and one dense layer."""
+    """`dense`: pooling and two dense layers, as in the C2F paper; the default for its nets. `conv`: two to
+    four convolutions, with about 7% of the operations that the exit saves; the default for all others.
+    `linear`: pooling and one dense layer."""
     hidden: int = Field(128, ge=8, le=4096)
     """Units in a dense head's hidden layer."""
     steps: int | None = Field(None, ge=1)

@@ -38,7 +38,7 @@ def add_pooling(graph: Builder, cut: Cut, kind: str, target: int, output: str) -
         return
     if shape[1] == shape[2] != shape[3]:
         x, shape = graph.add("Transpose", x, perm=[0, 3, 1, 2]), (1, shape[3], *shape[1:3])
-    kernel, strides = pooling_window(shape[1], shape[2:], kind, target)
+    kernel, strides = pooling_window(shape[1], shape[2:], cut.share, kind, target)
     if max(strides) == 1:
         graph.add("Identity", x, output=output)
     else:

@@ -1,12 +1,13 @@
 """The pieces that the networks share."""
 
-import math
 from typing import Any
 
 import keras
 from keras import layers
 
-CONV_HEAD_SHARE = 0.025
+from offramp.models.layouts import head_layout
+
+CONV_HEAD_SHARE = 0.07
 
 
 def scaled(channels: int, width: float) -> int:
@@ -36,13 +37,15 @@ def flattened(x: Any, largest_side: int) -> Any:
     return layers.Flatten()(x)
 
 
-def head(x: Any, kind: str, hidden: int, classes: int, model_macs: int) -> Any:
-    """Return an exit's logits, from its pooled features. A `conv` head takes them channels last."""
+def head(x: Any, kind: str, hidden: int, classes: int, later_macs: float) -> Any:
+    """Return an exit's logits, from its pooled features. A `conv` head takes them channels last.
+
+    `later_macs` is what an answer here saves. An early head has the most to learn, and can afford it.
+    """
     if kind == "conv" and len(x.shape) == 4 and min(x.shape[1:3]) >= 4:
-        # Operations are 9 * area * (C * width + width^2 / 4); solve for the width that the share allows.
-        allowed, channels = CONV_HEAD_SHARE * model_macs / (9 * x.shape[1] * x.shape[2]), x.shape[3]
-        width = 16 * min(max(round(2 * (math.sqrt(channels**2 + allowed) - channels) / 16), 1), 16)
-        x = layers.Dropout(0.1)(layers.Flatten()(convolution(convolution(x, width), width, stride=2)))
+        for conv in head_layout(x.shape[1:], CONV_HEAD_SHARE * later_macs):
+            x = convolution(x, *conv)
+        x = layers.Dropout(0.1)(layers.Flatten()(x))
     elif kind == "linear":
         x = layers.BatchNormalization(momentum=0.9)(layers.Flatten()(x))
     else:

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from offramp.models.loop import Batch, History, fit, shuffled_batches, steps_per_epoch
-from offramp.models.recipes import fast_optimizer
+from offramp.models.recipes import PEAK_RATE, fast_optimizer
 from offramp.models.saving import build_for_training, in_float32
 
 BATCH_SIZE = 128
-_TEACHER_SHARE = 0.5
+_TEACHER_SHARE = 0.7
 _SOFTENED_TO = 0.85
+_LONG_RUN = 12_000
 
 
 def teacher_temperature(logits: NDArray[Any]) -> float:
@@ -49,7 +50,9 @@ def distil(
     per_epoch = steps // epochs
     model = build_for_training(build)
     loss = keras.losses.BinaryCrossentropy if independent else keras.losses.CategoricalCrossentropy
-    model.compile(fast_optimizer(epochs * per_epoch), loss(from_logits=True))
+    # A short run does better with longer steps.
+    rate = PEAK_RATE * np.clip(_LONG_RUN / steps, 1, 8) ** (1 / 3)
+    model.compile(fast_optimizer(epochs * per_epoch, float(rate)), loss(from_logits=True))
     temperature = teacher_temperature(teacher)
 
     def batches(rng: np.random.Generator) -> Iterator[Batch]:

@@ -25,12 +25,12 @@ STEPS = {"quick": 1500, "full": 4000}
 MAX_EPOCHS = {"quick": 2, "full": 8}
 
 
-def build_head(heads: Heads, shape: tuple[int, ...], classes: int, model_macs: int) -> keras.Model:
+def build_head(heads: Heads, shape: tuple[int, ...], classes: int, later_macs: float) -> keras.Model:
     """`shape` is [C, H, W], or [features] where the exit has no feature map."""
     features = x = keras.Input(shape)
     if heads.kind == "conv" and len(shape) == 3:
         x = keras.layers.Permute((2, 3, 1))(x)
-    return keras.Model(features, head(x, str(heads.kind), heads.hidden, classes, model_macs))
+    return keras.Model(features, head(x, str(heads.kind), heads.hidden, classes, later_macs))
 
 
 def gain_test(cost: float, next_cost: float, reaching: float, going_on: float) -> dict[str, float]:
@@ -53,8 +53,9 @@ def train_heads(
             break
         backend.start(seed)
         cached, level = np.load(features / f"features{index}.npy", mmap_mode="r"), f"{name}/exit{index}"
+        later_macs = trunk_macs[-1] - trunk_macs[index - 1]
         net, curves[level] = distil(
-            partial(build_head, heads, cached.shape[1:], len(prepared.classes), about["macs"]),
+            partial(build_head, heads, cached.shape[1:], len(prepared.classes), later_macs),
             lambda rows, _, cached=cached, reaching=reaching: cached[reaching[rows]],  # type: ignore[misc]
             teacher[reaching] if heads.conditional else teacher,
             labels[reaching],

@@ -7,6 +7,7 @@ import keras
 
 from offramp.models.muon import Muon
 
+PEAK_RATE = 0.012
 _FINE_TUNING_RATE, _NEW_LAYERS_FACTOR = 1e-4, 20
 
 
@@ -21,7 +22,7 @@ class _Triangle(keras.optimizers.schedules.LearningRateSchedule):
         return self.peak * keras.ops.minimum(done / 0.05, (1 - done) / 0.95)
 
 
-def fast_optimizer(steps: int, peak_rate: float = 0.012) -> keras.Optimizer:
+def fast_optimizer(steps: int, peak_rate: float = PEAK_RATE) -> keras.Optimizer:
     optimizer = Muon(_Triangle(peak_rate, steps), weight_decay=0.1)
     optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
     return optimizer

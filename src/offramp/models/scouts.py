@@ -21,48 +21,20 @@ from offramp.models.blocks import convolution, pixels
 from offramp.models.distilling import BATCH_SIZE, distil
 from offramp.models.export import to_onnx
 from offramp.models.feeding import preprocessed
+from offramp.models.layouts import Layout, macs_of, scout_layout
 from offramp.stored import read_json, write_json
 
-STEPS = {"quick": 3000, "full": 10_000}
+STEPS = {"quick": 3000, "full": 16_000}
 MAX_EPOCHS = {"quick": 12, "full": 100}
 LARGEST_SIDE = 96
-Layout = list[tuple[int, int]]
-"""The channels and stride of each convolution."""
-
-
-def _macs(layout: Layout, image_shape: tuple[int, ...]) -> int:
-    height, width, before = image_shape
-    total = 0
-    for channels, stride in layout:
-        height, width = math.ceil(height / stride), math.ceil(width / stride)
-        total, before = total + height * width * 9 * before * channels, channels
-    return total
-
-
-def scout_layout(image_shape: tuple[int, ...], macs: float) -> Layout:
-    """Return the plain strided net that is nearest to an operation count.
-
-    Widths are multiples of 16, which vector kernels run without padding. The strides take any image down
-    to a grid of 4 to 7, with most of the work on the last three grids.
-    """
-    halvings = max(math.ceil(math.log2(max(image_shape[:2]) / 7)), 1)
-    layouts = []
-    for last in range(32, 513, 16):
-        for repeats in ((0, 0, 0), (0, 1, 0), (1, 1, 0), (1, 1, 1)) if last <= 64 else ((1, 1, 1),):
-            layout: Layout = []
-            for left in reversed(range(halvings)):
-                channels = 16 * max(round(last / 1.7**left / 16), 1)
-                layout += [(channels, 2)] + [(channels, 1)] * (left < 3 and repeats[left])
-            layouts.append(layout)
-    return min(layouts, key=lambda layout: abs(math.log(_macs(layout, image_shape) / max(macs, 1))))
 
 
 def build_scout(layout: Layout, image_shape: tuple[int, ...], classes: int) -> keras.Model:
     image, x = pixels(image_shape)
-    for channels, stride in layout:
-        x = convolution(x, channels, stride=stride)
+    for conv in layout:
+        x = convolution(x, *conv)
     # A shallow net gains much from knowing where a feature lies, but many classes make that dear.
-    affordable = math.prod(x.shape[1:]) * classes <= _macs(layout, image_shape) / 10
+    affordable = math.prod(x.shape[1:]) * classes <= macs_of(layout, image_shape) / 10
     x = layers.Flatten()(x) if affordable else layers.GlobalAveragePooling2D()(x)
     return keras.Model(image, layers.Dense(classes, dtype="float32")(x))
 

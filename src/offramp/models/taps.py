@@ -61,8 +61,9 @@ class Taps:
         for cut in choose_cuts(self._cuts, joint.exits):
             x = self._tensors[cut.tensor]
             if len(cut.shape) == 4:
-                x = layers.MaxPooling2D(*pooling_window(cut.shape[3], cut.shape[1:3], joint.kind, target))(x)
-            logits.append(head(x, joint.kind, joint.hidden, classes, macs))
+                window = pooling_window(cut.shape[3], cut.shape[1:3], cut.share, joint.kind, target)
+                x = layers.MaxPooling2D(*window)(x)
+            logits.append(head(x, joint.kind, joint.hidden, classes, (1 - cut.share) * macs))
         if not logits:
             raise OfframpError("joint found no place for an exit in it. Try exits: auto, or remove joint.")
         return logits
