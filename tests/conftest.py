@@ -83,5 +83,5 @@ def project(tmp_path_factory):
         "report": {"scenarios": {"<i>careful": [0.99, 0.01, 0]}},
     }
     configure(folder, config)
-    printed = offramp(folder, "run").stdout
-    return SimpleNamespace(folder=folder, printed=printed, bundle=folder / "results/deploy/it's $HOME/local")
+    done, bundle = offramp(folder, "run"), folder / "results/deploy/it's $HOME/local"
+    return SimpleNamespace(folder=folder, printed=done.stdout, progress=done.stderr, bundle=bundle)

@@ -40,6 +40,11 @@ def test_the_summary_has_every_static_model_and_plan(project):
         assert mj == pytest.approx(ms * watts, rel=0.1)
 
 
+def test_the_terminal_shows_progress_and_none_of_tensorflows_banners(project):
+    assert "Training net" in project.progress
+    assert "oneDNN" not in project.progress
+
+
 def test_the_deployed_bundle_has_the_recommended_rows_accuracy(project):
     (row,) = (row for row in summary(project.folder) if row["recommended"] == "True")
     assert project.folder / row["bundle"] == project.bundle / "cascade.onnx"
