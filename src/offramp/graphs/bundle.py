@@ -12,7 +12,8 @@ from offramp.cascade.plan import Plan
 from offramp.errors import Unsupported
 from offramp.graphs.litert import convert
 from offramp.graphs.nesting import nested
-from offramp.graphs.stages import Library, cut_stages, stage_models
+from offramp.graphs.stages import Library, cut_stages, joined, stage_models
+from offramp.graphs.stems import with_wide_stems
 from offramp.stored import write_json
 
 
@@ -32,8 +33,9 @@ def write_bundle(
         if trunk in library.refused:
             raise Unsupported(library.refused[trunk])
     folder.mkdir(parents=True, exist_ok=True)
-    stages = cut_stages(plan, library)
-    onnx.save(nested(plan, stages), folder / "cascade.onnx")
+    stages = cut_stages(whole := joined(plan, library))
+    for_onnxruntime = cut_stages(with_wide_stems(whole)) if library.precision == "int8" else stages
+    onnx.save(nested(plan, for_onnxruntime), folder / "cascade.onnx")
     entries = []
     for index, (step, model) in enumerate(zip(plan.steps, stage_models(stages), strict=True)):
         file = folder / f"stage{index}.onnx"

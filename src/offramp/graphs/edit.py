@@ -49,6 +49,10 @@ def float_tensor(name: str, shape: Sequence[int] | None = None) -> ValueInfoProt
     return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
 
 
+def settings_of(node: NodeProto) -> dict[str, Any]:
+    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+
+
 def needed_nodes(nodes: Sequence[NodeProto], outputs: Iterable[str]) -> list[int]:
     """Return the positions, in order, of the nodes that some outputs depend on."""
     wanted, found = set(outputs), []

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
-from offramp.graphs.edit import Builder, opset_of, tensor_shapes
+from offramp.graphs.edit import Builder, opset_of, settings_of, tensor_shapes
 
 Shapes = Mapping[str, tuple[int, ...]]
 Constants = Mapping[str, TensorProto]
@@ -60,13 +60,9 @@ def by_rows(model: ModelProto) -> ModelProto:
     return graph.model(model.graph.input, [output.name for output in model.graph.output], opset_of(model))
 
 
-def _settings(node: NodeProto) -> dict[str, Any]:
-    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
-
-
 def _transpose_weights(graph: Builder, gemm: NodeProto, constants: Constants) -> None:
     """OpenCV 4.6 misreads the other layout."""
-    if not (settings := _settings(gemm)).get("transB"):
+    if not (settings := settings_of(gemm)).get("transB"):
         gemm.input[1] = graph.constant(numpy_helper.to_array(constants[gemm.input[1]]).T)
         settings["transB"] = 1
         gemm.CopyFrom(helper.make_node("Gemm", gemm.input, gemm.output, gemm.name, **settings))
@@ -88,7 +84,7 @@ def _convolve_shortcut(
     Otherwise ONNX Runtime leaves its fast layout there, and again at every residual sum that follows.
     """
     names = [*picking.input[1:], *filter(None, pad.input[1:3])]
-    plain = _settings(pad).get("mode", b"constant") == b"constant" and len(pad.input) <= 3
+    plain = settings_of(pad).get("mode", b"constant") == b"constant" and len(pad.input) <= 3
     if picking.op_type != "Slice" or len(picking.input) != 5 or not plain or set(names) - constants.keys():
         return
     starts, _, axes, steps, pads, *fill = (numpy_helper.to_array(constants[name]) for name in names)

@@ -60,8 +60,7 @@ class Stages:
         return shape_of(self.types[PIXELS])
 
 
-def cut_stages(plan: Plan, library: Library) -> Stages:
-    model = _joined(plan, library)
+def cut_stages(model: ModelProto) -> Stages:
     nodes = list(model.graph.node)
     from_image = {PIXELS}
     for node in nodes:
@@ -84,7 +83,8 @@ def cut_stages(plan: Plan, library: Library) -> Stages:
     return Stages(stages, model.graph.initializer, tensor_types(model), opset_of(model))
 
 
-def _joined(plan: Plan, library: Library) -> ModelProto:
+def joined(plan: Plan, library: Library) -> ModelProto:
+    """Return one graph, with an output for the probabilities of each step."""
     levels = [library.levels[name] for name in plan.levels]
     trunks = {level.trunk: library.trunk(level.trunk) for level in levels}
     opset = max(map(opset_of, trunks.values()))
