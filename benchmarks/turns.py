@@ -32,7 +32,10 @@ def classifier(cascade: Cascade) -> Classifier:
 def in_turns(
     classifiers: Mapping[str, Classifier], images: Any, labels: Any, passes: int = 3
 ) -> dict[str, Result]:
-    """Each run of images counts with its median time over the passes."""
+    """Each run of images counts with its median time over the passes.
+
+    A turn starts untimed, on the run before: one image would warm only a cascade's first level.
+    """
     starts = range(0, len(images), TURN)
     runs = [list(np.array(images[start : start + TURN])) for start in starts]
     ms = {name: np.zeros((passes, len(images))) for name in classifiers}
@@ -41,7 +44,8 @@ def in_turns(
         fcntl.flock(lock, fcntl.LOCK_EX)
         for done, (start, run) in product(range(passes), zip(starts, runs, strict=True)):
             for name, classify in classifiers.items():
-                classify(run[-1])
+                for image in runs[start // TURN - 1]:
+                    classify(image)
                 began = time.perf_counter()
                 scores, ends = zip(*[(classify(image), time.perf_counter()) for image in run], strict=True)
                 ms[name][done, start : start + TURN] = 1e3 * np.diff(ends, prepend=began)
