@@ -8,7 +8,7 @@ datasets:
 models:
   net_a: {dataset: for_a, architecture: c2f_a, width: 0.5, epochs: 8, heads: {kind: conv}, scouts: none}
   net_b: &joint
-    {dataset: for_b, architecture: c2f_b, width: 0.375, epochs: 8, joint: true, heads: {kind: conv}, scouts: none}
+    {dataset: for_b, architecture: c2f_b, width: 0.5, epochs: 8, joint: true, heads: {kind: conv}, scouts: none}
   net_c: {dataset: mnist, architecture: c2f_c, width: 0.25, epochs: 2, joint: true, scouts: none}
   net_d: {<<: *joint, dataset: cifar100, architecture: c2f_d, width: 0.25, epochs: 5}
 effort: full
