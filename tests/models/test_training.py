@@ -10,7 +10,7 @@ from offramp.config.training import BUILT_IN, Training
 from offramp.data.prepare import prepare
 from offramp.graphs.cuts import find_cuts
 from offramp.graphs.importing import import_model
-from offramp.models import architectures, backend, recipes
+from offramp.models import architectures, backend, recipes, saving
 from offramp.models.export import export
 from offramp.models.loop import fit
 from offramp.models.origins import origin
@@ -101,3 +101,10 @@ def test_training_learns_and_resumes_to_the_same_weights(tmp_path):
     resumed_history, resumed = trained(tmp_path / "cut", stop_after=1)
     assert resumed_history == history
     assert all(map(np.array_equal, resumed, weights))
+
+
+def test_a_network_that_fails_to_build_leaves_later_ones_in_float32(monkeypatch):
+    monkeypatch.setattr(saving, "training_dtype", lambda: "mixed_bfloat16")
+    with pytest.raises(ZeroDivisionError):
+        saving.build_for_training(lambda: 1 / 0)
+    assert keras.layers.Dense(1).compute_dtype == "float32"

@@ -15,8 +15,10 @@ WEIGHTS = "model.weights.h5"
 
 def build_for_training(build: Callable[[], keras.Model]) -> keras.Model:
     keras.config.set_dtype_policy(training_dtype())
-    model = build()
-    keras.config.set_dtype_policy("float32")
+    try:
+        model = build()
+    finally:
+        keras.config.set_dtype_policy("float32")
     pad_small_maps(model)
     fuse_normalisation(model)
     return model
