@@ -87,6 +87,7 @@ def pareto(rows: Sequence[dict[str, Any]], costs: dict[str, str], first: str) ->
         {"field": "top1", "format": ".2%"},
         *({"field": column, "title": title, "format": ".3r"} for column, title in costs.items()),
     ]
+    ring = {"expr": "datum.recommended ? 380 : 0"}
     front = [
         {"window": [{"op": "max", "field": "top1", "as": "best"}], "sort": [{"field": "x"}]},
     ]
@@ -119,12 +120,10 @@ def pareto(rows: Sequence[dict[str, Any]], costs: dict[str, str], first: str) ->
                     "tooltip": tooltip,
                 },
             },
+            # These two draw nothing for most rows. Filtered instead, they could be empty, and have no extent.
+            {"mark": {"type": "point", "size": ring, "color": INK, "opacity": 1}},
             {
-                "transform": [{"filter": "datum.recommended"}],
-                "mark": {"type": "point", "size": 380, "color": INK, "opacity": 1},
-            },
-            {
-                "transform": [{"filter": "datum.note"}],
+                "transform": [{"calculate": "datum.note || ''", "as": "note"}],
                 "mark": {
                     "type": "text",
                     "dy": {"expr": "datum.recommended ? -18 : 15"},
