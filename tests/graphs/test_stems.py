@@ -10,10 +10,10 @@ from onnxruntime.quantization import QuantType, quantize_static
 from offramp.graphs.edit import LOGITS, MIN_OPSET, PIXELS, Builder, float_tensor, tensor_shapes
 from offramp.graphs.inference import Runner
 from offramp.graphs.quantising import _Images
-from offramp.graphs.stems import with_wide_stems
+from offramp.graphs.stems import sums_saturate, with_wide_stems
 
 
-def channels_into_the_wide_stem(width=16, colours=3, kernel=(3, 3), bias=True, **settings):
+def channels_into_the_wide_stem(width=16, colours=3, kernel=(3, 3), bias=True, bits=7, **settings):
     """Also check that the rewritten net gives the same numbers."""
     rng, graph = np.random.default_rng(0), Builder("")
     x = graph.add("Transpose", graph.add("Sub", PIXELS, graph.constant(100)), perm=[0, 3, 1, 2])
@@ -23,8 +23,7 @@ def channels_into_the_wide_stem(width=16, colours=3, kernel=(3, 3), bias=True, *
     images = rng.integers(256, size=(8, 9, width, colours), dtype=np.uint8)
     model = graph.model([float_tensor(PIXELS, (1, *images.shape[1:]))], [LOGITS], MIN_OPSET)
     with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
-        # Without VNNI, sums of 8-bit weights saturate in pairs, and regrouping changes the pairs.
-        options = {"per_channel": True, "activation_type": QuantType.QUInt8, "reduce_range": True}
+        options = {"per_channel": True, "activation_type": QuantType.QUInt8, "reduce_range": bits == 7}
         quantize_static(model, file.name, _Images(images), **options)
         before = onnx.load(file.name)
     after = with_wide_stems(before)
@@ -49,6 +48,10 @@ def channels_into_the_wide_stem(width=16, colours=3, kernel=(3, 3), bias=True, *
 )
 def test_the_usual_stems_are_widened_and_the_others_are_left(settings, channels):
     assert channels_into_the_wide_stem(**settings) == channels
+
+
+def test_8_bit_weights_are_widened_only_on_a_cpu_that_sums_them_exactly():
+    assert channels_into_the_wide_stem(pads=[1] * 4, bits=8) == (3 if sums_saturate() else 12)
 
 
 @given(st.integers(1, 7), st.integers(1, 4), st.integers(1, 3), st.sampled_from([1, 3]), st.data())
