@@ -14,7 +14,7 @@ def built(layout, shape):
     return keras.Model(image, x)
 
 
-@settings(max_examples=15, deadline=None, derandomize=True)
+@settings(max_examples=15)
 @given(st.integers(8, 96), st.integers(8, 96), st.sampled_from([1, 3]), st.floats(0, 1e9))
 def test_the_operations_of_a_layout_are_those_of_the_net_that_is_built(height, width, channels, macs):
     shape = (height, width, channels)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from onnx import ModelProto
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
-from offramp.graphs.edit import PIXELS, needed_nodes, node_macs, tensor_shapes
+from offramp.graphs.edit import PIXELS, needed_nodes, node_macs, settings_of, tensor_shapes
 from offramp.graphs.folding import by_rows
 from offramp.graphs.inference import Runner, relative_error
 
@@ -56,7 +56,7 @@ def _variants(model: ModelProto) -> Iterator[tuple[str, dict[str, Any]]]:
     """From the fastest to the most careful."""
     ends = _float_ends(model) + _small_dense(model)
     layers = [node for node in model.graph.node if node.op_type in _LAYERS]
-    depthwise = [n.name for n in layers if any(a.name == "group" and a.i > 1 for a in n.attribute)]
+    depthwise = [node.name for node in layers if settings_of(node).get("group", 1) > 1]
     plain = {"op_types_to_quantize": [*_LAYERS, *_BETWEEN_LAYERS], "nodes_to_exclude": ends}
     yield "full ranges", plain
     yield "averaged ranges", plain | {"extra_options": {"CalibMovingAverage": True}}
