@@ -19,10 +19,10 @@ from peers import peers_of
 from turns import Classifier, classifier, in_turns
 
 from offramp.agent.run import Cascade
+from offramp.bundle.stages import Library
+from offramp.bundle.write import Target, write_bundle
 from offramp.cascade.plan import NEVER, Plan, Step
 from offramp.data.prepared import Split, open_prepared
-from offramp.graphs.bundle import Target, write_bundle
-from offramp.graphs.stages import Library
 
 
 def configs(data: Path, models: Path, exits: str) -> dict[str, dict[str, Any]]:

@@ -19,15 +19,15 @@ from scipy.special import softmax
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 from offramp.agent.run import Cascade, read_image
+from offramp.bundle.stages import Library
+from offramp.bundle.write import Target, write_bundle
 from offramp.cascade.plan import NEVER, Plan, Step
 from offramp.config.dataset import Augmentation, Source
 from offramp.config.preprocess import Preprocess
 from offramp.data.prepare import prepare
-from offramp.graphs.bundle import Target, write_bundle
-from offramp.graphs.features import cache_features
-from offramp.graphs.importing import import_model
-from offramp.graphs.levels import make_levels
-from offramp.graphs.stages import Library
+from offramp.importers.model import import_model
+from offramp.levels.features import cache_features
+from offramp.levels.library import make_levels
 from offramp.stored import read_json
 from support import nets
 

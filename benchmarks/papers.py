@@ -18,14 +18,14 @@ from scipy.special import expit
 from turns import classifier, in_turns
 
 from offramp.agent.run import Cascade
+from offramp.bundle.stages import Library
+from offramp.bundle.write import Target, write_bundle
 from offramp.cascade.plan import Choice, Plan
 from offramp.cascade.routing import route
 from offramp.cascade.tables import Pair, open_pairs
 from offramp.config.load import load_settings, read_yaml
 from offramp.config.search import Objective
 from offramp.data.prepared import open_prepared
-from offramp.graphs.bundle import Target, write_bundle
-from offramp.graphs.stages import Library
 from offramp.search.chains import shortlist
 from offramp.search.problem import Point, Problem
 from offramp.search.sweep import FINE_CELLS, even_grids, surfaces, thresholds_at

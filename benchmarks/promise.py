@@ -16,7 +16,7 @@ from offramp.cascade.scores import Scores
 from offramp.cascade.tables import open_pairs
 from offramp.config.load import load_settings, read_yaml
 from offramp.config.promise import Promise
-from offramp.search.recommend import recommend
+from offramp.proof.recommend import recommend
 
 DRAWS, IMAGES = 200, 5000
 

@@ -12,15 +12,15 @@ import onnx
 from turns import classifier, in_turns
 
 from offramp.agent.run import RUNTIMES, Cascade
+from offramp.bundle.stages import Library
+from offramp.bundle.write import Target, write_bundle
 from offramp.cascade.plan import Plan
 from offramp.config.dataset import Source
 from offramp.config.preprocess import Preprocess
 from offramp.config.training import Training
 from offramp.data.prepare import prepare
-from offramp.graphs.bundle import Target, write_bundle
-from offramp.graphs.levels import make_levels
-from offramp.graphs.stages import Library
-from offramp.graphs.wrapping import inspect, with_logits, wrapped
+from offramp.importers.onnx_graph import inspect, with_logits, wrapped
+from offramp.levels.library import make_levels
 from offramp.models.export import to_onnx
 from offramp.models.feeding import preprocessed
 from offramp.models.origins import origin

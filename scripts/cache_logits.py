@@ -1,4 +1,4 @@
-from offramp.graphs.teacher import cache_logits
+from offramp.levels.teacher import cache_logits
 from offramp.workflow.job import run
 
 run(cache_logits)

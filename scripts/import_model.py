@@ -1,4 +1,4 @@
-from offramp.graphs.importing import import_model
+from offramp.importers.model import import_model
 from offramp.workflow.job import run
 
 run(import_model)

@@ -1,4 +1,4 @@
-from offramp.graphs.scoring import score
+from offramp.levels.scoring import score
 from offramp.workflow.job import run
 
 run(score)

@@ -1,4 +1,4 @@
-from offramp.graphs.shrinking import shrink
+from offramp.levels.copies import shrink
 from offramp.workflow.job import run
 
 run(shrink)

@@ -9,10 +9,10 @@ from offramp.config.dataset import Augmentation, Source
 from offramp.config.preprocess import Preprocess
 from offramp.data.prepare import prepare
 from offramp.data.prepared import open_prepared
-from offramp.graphs.features import cache_features
-from offramp.graphs.importing import import_model
-from offramp.graphs.levels import make_levels
-from offramp.graphs.scoring import score
+from offramp.importers.model import import_model
+from offramp.levels.features import cache_features
+from offramp.levels.library import make_levels
+from offramp.levels.scoring import score
 from support import boards, nets
 from support.projects import QUICK_TIMING, configure, offramp
 

@@ -124,7 +124,7 @@ def test_imagenets_validation_lists_make_an_evaluation_only_set(header, line, tm
     source = {"held_out": tmp_path / "val", "labels": tmp_path / "labels.csv"}
     data = prepared(tmp_path, **source)
     assert (sizes(data), data.came_split, labelled_rightly(data)) == ([0, 10, 10], True, True)
-    assert data.examples is data.val
+    assert np.array_equal(data.examples.images, data.val.images[: data.design_images])
     with pytest.raises(OfframpError, match="exits: none"):
         data.to_learn_from("net")
     (tmp_path / "labels.csv").write_text(header + "".join(lines[1:]))

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
+from offramp.bundle.stages import Library
+from offramp.bundle.write import Target, write_bundle
 from offramp.cascade.plan import Plan
 from offramp.config.device import Device
 from offramp.devices import board
 from offramp.devices.bench import Subject, open_bench
-from offramp.graphs.bundle import Target, write_bundle
-from offramp.graphs.stages import Library
 from support.boards import Interpreter
 from support.projects import QUICK_TIMING
 

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from offramp.bundle.litert import find_python
 from offramp.cascade.scores import Scores, read_scores, write_scores
 from offramp.config.device import Device
 from offramp.devices.profile import profile
 from offramp.graphs import quantising
-from offramp.graphs.levels import make_levels
-from offramp.graphs.litert import find_python
+from offramp.levels.library import make_levels
 from offramp.stored import read_json
 from support.projects import QUICK_TIMING
 

@@ -10,11 +10,11 @@ import pytest
 
 from offramp.agent import run
 from offramp.agent.run import BundleError, Cascade, confidence, onnxruntime_session
+from offramp.bundle.stages import Library
+from offramp.bundle.write import Target, write_bundle
 from offramp.cascade.plan import Plan, Step
 from offramp.cascade.routing import route
 from offramp.cascade.scores import read_scores
-from offramp.graphs.bundle import Target, write_bundle
-from offramp.graphs.stages import Library
 
 THRESHOLDS = {
     "max_probability": (0.95, 0.85),

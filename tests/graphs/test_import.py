@@ -11,10 +11,10 @@ from offramp.config.preprocess import Preprocess
 from offramp.data.prepare import prepare
 from offramp.errors import OfframpError
 from offramp.graphs.cuts import find_cuts
-from offramp.graphs.importing import import_model
 from offramp.graphs.inference import Runner, require_same
-from offramp.graphs.sanity import check_unseen
-from offramp.graphs.wrapping import inspect, wrapped
+from offramp.importers.checks import check_unseen
+from offramp.importers.model import import_model
+from offramp.importers.onnx_graph import inspect, wrapped
 from offramp.stored import read_json
 from support import nets
 from support.projects import write_images

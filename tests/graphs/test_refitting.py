@@ -5,9 +5,9 @@ from onnx import helper
 
 from offramp.config.preprocess import Preprocess
 from offramp.graphs.edit import LOGITS, macs_to
-from offramp.graphs.importing import import_model
 from offramp.graphs.inference import Runner
-from offramp.graphs.shrinking import shrink
+from offramp.importers.model import import_model
+from offramp.levels.copies import shrink
 from offramp.linear import fitted_layer
 from support import nets
 

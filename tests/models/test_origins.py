@@ -13,10 +13,10 @@ from offramp.config.training import APPLICATIONS, Training
 from offramp.errors import OfframpError
 from offramp.graphs.cuts import find_cuts
 from offramp.graphs.edit import Builder, float_tensor
-from offramp.graphs.importing import import_model
 from offramp.graphs.inference import Runner
-from offramp.graphs.levels import make_levels
-from offramp.graphs.preprocessing import add_preprocessing
+from offramp.importers.model import import_model
+from offramp.importers.preprocessing import add_preprocessing
+from offramp.levels.library import make_levels
 from offramp.models import applications
 from offramp.models.export import export, to_onnx
 from offramp.models.feeding import preprocessed

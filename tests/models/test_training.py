@@ -9,7 +9,7 @@ from offramp.config.preprocess import Preprocess
 from offramp.config.training import BUILT_IN, Training
 from offramp.data.prepare import prepare
 from offramp.graphs.cuts import find_cuts
-from offramp.graphs.importing import import_model
+from offramp.importers.model import import_model
 from offramp.models import architectures, backend, recipes, saving
 from offramp.models.export import export
 from offramp.models.loop import fit

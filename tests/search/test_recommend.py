@@ -7,8 +7,8 @@ from offramp.cascade.routing import route
 from offramp.cascade.scores import Scores
 from offramp.config.promise import Promise
 from offramp.config.search import Objective
-from offramp.search.bound import images_to_prove, loss_bound
-from offramp.search.recommend import _design_and_proof, recommend
+from offramp.proof.paired_bound import images_to_prove, loss_bound
+from offramp.proof.recommend import _design_and_proof, recommend
 from support.generated import scores_of, separate_models
 
 TABLE = separate_models({"scout": 0.001, "net": 0.01})

@@ -3,7 +3,7 @@ import os
 import onnx
 import pytest
 
-from offramp.workflow import code, outside
+from offramp.workflow import code, user_files
 
 MODULE = '''"""About."""
 import numpy
@@ -59,8 +59,8 @@ def test_new_bytes_under_an_old_date_are_seen_in_external_weights(net, tmp_path,
     onnx.save(onnx.load(net.root / "net.onnx"), "net.onnx", save_as_external_data=True, location="weights")
 
     def digests():
-        outside.outside_digests.cache_clear()
-        return outside.outside_digests(tmp_path / "net.onnx")
+        user_files.outside_digests.cache_clear()
+        return user_files.outside_digests(tmp_path / "net.onnx")
 
     before, status = digests(), (tmp_path / "weights").stat()
     (tmp_path / "net.onnx").touch()

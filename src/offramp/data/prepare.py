@@ -16,7 +16,7 @@ from offramp.config.dataset import Source
 from offramp.data.collection import Collection, Rows
 from offramp.data.prepared import SPLITS
 from offramp.data.sources import opened
-from offramp.data.splits import stratified
+from offramp.data.splits import design_and_proof, stratified, validation_share
 from offramp.errors import OfframpError, about
 from offramp.progress import progress
 from offramp.stored import write_json
@@ -34,7 +34,9 @@ def prepare(out: Path, name: str, source: Source, seed: int) -> None:
     ):
         if len(found.classes) < 2:
             raise OfframpError("it has only one class. A classifier needs two or more.")
-        _write(out, name, found, _three_splits(found, source.split, seed))
+        splits = _three_splits(found, source.split, seed)
+        design, proof = _design_and_proof(found, splits["val"], seed)
+        _write(out, name, found, splits | {"val": np.concatenate([design, proof])}, len(design))
 
 
 def _distinct(found: Collection) -> dict[str, Rows]:
@@ -61,6 +63,9 @@ def _three_splits(found: Collection, method: str, seed: int) -> dict[str, Rows]:
         if len(both := np.intersect1d(groups[splits[one]], groups[splits[other]])):  # type: ignore[index]
             raise OfframpError(f"the group {both[0]} is in both {one} and {other}. Keep it in one split.")
 
+    def count_of(rows: Rows) -> int:
+        return len(rows) if groups is None else len(set(groups[rows]))
+
     def move(donor: str, taker: str, share: float) -> None:
         rows = splits[donor]
         taken, rest = stratified(found.labels[rows], share, seed, None if groups is None else groups[rows])
@@ -71,11 +76,12 @@ def _three_splits(found: Collection, method: str, seed: int) -> dict[str, Rows]:
     if "test" not in splits:
         move("train", "test", HELD_OUT_SHARE / (2 if method == "paper" else 1))
     if "val" not in splits:
-        move(
-            *(("train", "val", 1 / 5) if method == "paper" and "train" in splits else ("test", "val", 1 / 2))
-        )
+        if method == "paper" and "train" in splits:
+            move("train", "val", 1 / 5)
+        else:
+            move("test", "val", validation_share(count_of(splits["test"])))
     for name, rows in splits.items():
-        count, kind = (len(rows), "images") if groups is None else (len(set(groups[rows])), "groups")
+        count, kind = count_of(rows), "images" if groups is None else "groups"
         if count < MIN_HELD_OUT:
             raise OfframpError(f"the {name} split has {count} {kind}. It needs {MIN_HELD_OUT} or more.")
         if missing := [found.classes[label] for label in np.setdiff1d(found.labels, found.labels[rows])]:
@@ -83,7 +89,13 @@ def _three_splits(found: Collection, method: str, seed: int) -> dict[str, Rows]:
     return {"train": np.arange(0)} | splits
 
 
-def _write(out: Path, name: str, found: Collection, splits: dict[str, Rows]) -> None:
+def _design_and_proof(found: Collection, val: Rows, seed: int) -> tuple[Rows, Rows]:
+    groups = None if found.groups is None else found.groups[val]
+    design, proof = design_and_proof(found.labels[val], seed, groups)
+    return val[design], val[proof]
+
+
+def _write(out: Path, name: str, found: Collection, splits: dict[str, Rows], design_images: int) -> None:
     shape, counts = found.image(0).shape, {split: len(splits[split]) for split in SPLITS}
     if (size := math.prod(shape) * sum(counts.values())) > (free := shutil.disk_usage(out).free):
         raise OfframpError(f"it needs {size / 2**30:.1f} GiB of disk, and {free / 2**30:.1f} GiB are free.")
@@ -103,4 +115,6 @@ def _write(out: Path, name: str, found: Collection, splits: dict[str, Rows]) -> 
     record = {"classes": found.classes, "images": counts, "came_split": set(found.splits) != {"train"}}
     if found.groups is not None:
         np.save(out / "val.groups.npy", np.unique(found.groups[splits["val"]], return_inverse=True)[1])
-    write_json(out / "dataset.json", record | {"grouped": found.groups is not None})
+    write_json(
+        out / "dataset.json", record | {"design_images": design_images, "grouped": found.groups is not None}
+    )

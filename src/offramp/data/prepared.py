@@ -36,14 +36,23 @@ class Prepared:
     test: Split
     came_split: bool
     """False if offramp chose the held-out images, which an imported model may then have seen."""
-
+    design_images: int
+    """Validation starts with this many design images, which may choose things. The rest are proof images."""
     val_groups: NDArray[np.intp] | None = None
     """Validation images with the same number belong to one burst or video."""
 
     @property
+    def design(self) -> Split:
+        return Split(self.val.images[: self.design_images], self.val.labels[: self.design_images])
+
+    @property
+    def proof(self) -> Split:
+        return Split(self.val.images[self.design_images :], self.val.labels[self.design_images :])
+
+    @property
     def examples(self) -> Split:
         """Images for checks and calibration, which use no labels."""
-        return self.train if len(self.train) else self.val
+        return self.train if len(self.train) else self.design
 
     def to_learn_from(self, model: str) -> Split:
         if not len(self.train):
@@ -65,4 +74,4 @@ def open_prepared(folder: Path) -> Prepared:
         for name in SPLITS
     )
     groups = np.load(folder / "val.groups.npy") if about.get("grouped") else None
-    return Prepared(about["classes"], train, val, test, about["came_split"], groups)
+    return Prepared(about["classes"], train, val, test, about["came_split"], about["design_images"], groups)

@@ -13,7 +13,7 @@ from offramp.data.archives import is_archive, unpack
 from offramp.data.arrays import as_collection
 from offramp.data.batches import read_batches
 from offramp.data.collection import Collection
-from offramp.data.files import read_files
+from offramp.data.image_files import read_files
 from offramp.data.listing import Listed, in_table, is_table, listed
 from offramp.data.npz import read_npz
 from offramp.data.public import PUBLIC_SETS, downloaded

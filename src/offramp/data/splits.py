@@ -3,6 +3,26 @@
 import numpy as np
 from numpy.typing import NDArray
 
+ENOUGH_VALIDATION_IMAGES, FEWEST_TEST_IMAGES = 5000, 50
+DESIGN_SHARE, MOST_DESIGN_IMAGES = 0.2, 5000
+
+
+def validation_share(held_out: int) -> float:
+    """Return half of many images or groups, and up to three quarters of few, which the proof needs most."""
+    most = min(0.75, 1 - FEWEST_TEST_IMAGES / held_out)
+    return max(min(ENOUGH_VALIDATION_IMAGES / held_out, most), 0.5)
+
+
+def design_and_proof(
+    labels: NDArray[np.int64], seed: int, groups: NDArray[np.str_] | None = None
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Split validation images into those that may choose things and those that only test the choice."""
+    design, proof = stratified(labels, min(DESIGN_SHARE, MOST_DESIGN_IMAGES / len(labels)), seed, groups)
+    if len(design) and len(proof):
+        return design, proof
+    first = np.arange(len(labels)) == 0 if groups is None else groups == groups[0]
+    return np.flatnonzero(first), np.flatnonzero(~first)
+
 
 def stratified(
     labels: NDArray[np.int64], share: float, seed: int, groups: NDArray[np.str_] | None = None

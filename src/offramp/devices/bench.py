@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from offramp.agent.timing import WARM_UP_SHARE
+from offramp.bundle.write import Target
 from offramp.config.device import Device
 from offramp.devices.board import Board, named_faults
 from offramp.devices.figures import Figures, figures_of
@@ -24,7 +25,6 @@ from offramp.devices.link import LinkLost
 from offramp.devices.locks import meter_lock
 from offramp.devices.recording import MIN_SAMPLES, Recording
 from offramp.errors import OfframpError, Unsupported
-from offramp.graphs.bundle import Target
 from offramp.progress import progress
 
 THROTTLED_TRIES = 3

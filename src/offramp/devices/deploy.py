@@ -4,6 +4,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from offramp.bundle.write import write_bundle
 from offramp.cascade.plan import Choice
 from offramp.cascade.routing import route
 from offramp.cascade.tables import open_pairs
@@ -11,7 +12,6 @@ from offramp.config.device import Device
 from offramp.devices.bench import open_bench
 from offramp.devices.measure import PlanBench
 from offramp.errors import OfframpError
-from offramp.graphs.bundle import write_bundle
 from offramp.stored import read_json, write_json
 
 

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from offramp.bundle.stages import Library
+from offramp.bundle.write import write_bundle
 from offramp.cascade.plan import Choice, Plan
 from offramp.cascade.routing import route
 from offramp.cascade.tables import Pair, open_pairs
@@ -16,8 +18,6 @@ from offramp.data.prepared import open_prepared
 from offramp.devices import images
 from offramp.devices.bench import Bench, Subject, open_bench
 from offramp.errors import Unsupported
-from offramp.graphs.bundle import write_bundle
-from offramp.graphs.stages import Library
 from offramp.stored import read_json, write_json
 
 MIN_AGREEMENT = 0.9

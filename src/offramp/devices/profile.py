@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from offramp.bundle.stages import Library
+from offramp.bundle.write import write_bundle
 from offramp.cascade.costs import LevelCost
 from offramp.cascade.plan import NEVER, Plan, Step
 from offramp.cascade.scores import HELD_OUT, Scores, read_scores, write_scores
@@ -18,8 +20,6 @@ from offramp.devices import images
 from offramp.devices.bench import Bench, Subject, Trial, open_bench
 from offramp.devices.figures import Figures
 from offramp.errors import Unsupported
-from offramp.graphs.bundle import write_bundle
-from offramp.graphs.stages import Library
 from offramp.stored import write_json
 
 SAME_PROBABILITY = 2e-3

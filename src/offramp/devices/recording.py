@@ -11,8 +11,8 @@ from typing import TextIO
 
 from offramp.config.meter import Meter
 from offramp.devices import protocols
+from offramp.devices.meter_sources import open_source
 from offramp.devices.protocols import Booting, MeterFault
-from offramp.devices.sources import open_source
 
 MIN_SAMPLES = 10
 MAX_LINE_BYTES = 4096

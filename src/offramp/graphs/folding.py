@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any
 
 import numpy as np
+import onnxslim
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from offramp.graphs.edit import Builder, opset_of, settings_of, tensor_shapes
@@ -14,6 +15,10 @@ from offramp.graphs.edit import Builder, opset_of, settings_of, tensor_shapes
 Shapes = Mapping[str, tuple[int, ...]]
 Constants = Mapping[str, TensorProto]
 _ARITHMETIC = ("Mul", "Add", "Sub", "Div")
+
+
+def simplified(model: ModelProto) -> ModelProto:
+    return folded(onnxslim.slim(model))
 
 
 def folded(model: ModelProto) -> ModelProto:

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from offramp.data.prepared import open_prepared
 from offramp.errors import OfframpError, about
 from offramp.graphs.edit import LOGITS, MIN_OPSET, PIXELS, Builder, float_tensor
+from offramp.graphs.folding import simplified
 from offramp.graphs.inference import CHECK_IMAGES, Runner, require_same
-from offramp.graphs.wrapping import simplified
 from offramp.models.files import load_keras, load_saved_model
 from offramp.models.origins import from_function
 from offramp.models.saving import WEIGHTS

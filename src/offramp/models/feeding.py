@@ -1,4 +1,4 @@
-"""Preprocess a batch for training. This is the twin, in Keras, of what `graphs/preprocessing.py` compiles."""
+"""Preprocess a batch for training: the twin, in Keras, of what `importers/preprocessing.py` compiles."""
 
 import keras
 import numpy as np

@@ -15,7 +15,7 @@ from offramp.config.preprocess import Preprocess
 from offramp.data.augment import augmented
 from offramp.data.prepared import open_prepared
 from offramp.graphs.inference import CHECK_IMAGES
-from offramp.graphs.wrapping import inspect, with_logits, wrapped
+from offramp.importers.onnx_graph import inspect, with_logits, wrapped
 from offramp.models import backend
 from offramp.models.blocks import convolution, pixels
 from offramp.models.distilling import BATCH_SIZE, distil

@@ -9,7 +9,7 @@ from offramp.config.load import load_settings, read_yaml
 from offramp.config.settings import Settings
 from offramp.errors import ERROR_MARK, OfframpError
 from offramp.workflow.boards import expected_seconds
-from offramp.workflow.outside import outside_digests
+from offramp.workflow.user_files import outside_digests
 
 
 def settings_for(config: Mapping[str, Any], files: Sequence[Path], home: Path) -> Settings:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from offramp.workflow.code import code_of, installed_versions
-from offramp.workflow.outside import outside_digests
+from offramp.workflow.user_files import outside_digests
 
 
 def job_spec(

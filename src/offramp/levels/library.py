@@ -11,9 +11,9 @@ from onnx import ModelProto
 from offramp.cascade.levels import Level
 from offramp.data.prepared import open_prepared
 from offramp.graphs.edit import LOGITS, Builder, at_opset, macs_to, opset_of
+from offramp.graphs.folding import simplified
 from offramp.graphs.inference import CHECK_IMAGES, Runner, require_same
 from offramp.graphs.quantising import CALIBRATION_IMAGES, quantised
-from offramp.graphs.wrapping import simplified
 from offramp.stored import read_json, write_json
 
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto, helper
 
+from offramp.bundle.stages import Stages
 from offramp.cascade.plan import Plan
 from offramp.graphs.edit import PIXELS, Builder, float_tensor, graph_of, make_model, shape_of
-from offramp.graphs.stages import Stages
 
 
 def _confidence(graph: Builder, probabilities: str, rule: str, classes: int) -> str:

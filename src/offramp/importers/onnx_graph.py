@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-import onnxslim
 from onnx import ModelProto, TensorProto, numpy_helper
 
 from offramp.config.preprocess import Preprocess
 from offramp.errors import OfframpError
 from offramp.graphs.edit import LOGITS, MIN_OPSET, PIXELS, Builder, at_opset, float_tensor, opset_of, shape_of
-from offramp.graphs.folding import folded
+from offramp.graphs.folding import simplified
 from offramp.graphs.inference import Runner
-from offramp.graphs.preprocessing import ANTIALIAS_OPSET, add_preprocessing
+from offramp.importers.preprocessing import ANTIALIAS_OPSET, add_preprocessing
 
 _RESHAPES = ("Identity", "Reshape", "Flatten", "Squeeze")
 
@@ -100,7 +99,3 @@ def with_logits(model: ModelProto, order: list[int] | None, sample: np.ndarray) 
     if order:
         graph.add("Gather", x, graph.integers(*order), axis=1, output=LOGITS)
     return simplified(graph.model(model.graph.input, [LOGITS], opset_of(model)))
-
-
-def simplified(model: ModelProto) -> ModelProto:
-    return folded(onnxslim.slim(model))

@@ -10,7 +10,7 @@ from offramp.cascade.scores import HELD_OUT, Scores, write_scores
 from offramp.data.prepared import open_prepared
 from offramp.errors import OfframpError
 from offramp.graphs.inference import Runner
-from offramp.graphs.sanity import check_unseen
+from offramp.importers.checks import check_unseen
 from offramp.stored import read_json, write_json
 
 

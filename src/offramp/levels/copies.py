@@ -11,7 +11,7 @@ from offramp.data.prepared import open_prepared
 from offramp.errors import OfframpError
 from offramp.graphs.edit import LOGITS, Builder, needed_nodes, opset_of, tensor_shapes
 from offramp.graphs.inference import REFUSALS
-from offramp.graphs.refitting import refitted
+from offramp.importers.last_layer import refitted
 
 MIN_SIDE, SIDE_STEP = 96, 32
 log = logging.getLogger(__name__)

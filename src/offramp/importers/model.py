@@ -14,9 +14,9 @@ from offramp.data.prepared import Prepared, open_prepared
 from offramp.errors import OfframpError, about
 from offramp.graphs.edit import LOGITS, macs_to
 from offramp.graphs.inference import CHECK_IMAGES, REFUSALS, Runner, require_same
-from offramp.graphs.refitting import refitted
-from offramp.graphs.sanity import check_preprocessing
-from offramp.graphs.wrapping import Source, inspect, with_logits, wrapped
+from offramp.importers.checks import check_preprocessing
+from offramp.importers.last_layer import refitted
+from offramp.importers.onnx_graph import Source, inspect, with_logits, wrapped
 from offramp.stored import read_json
 
 SANITY_MACS, SANITY_IMAGES = 4e11, (48, 400)
@@ -84,7 +84,9 @@ def _imported(source: Source, how: Preprocess, data: Prepared, classes: list[str
 
 
 def _check_preprocessing(source: Source, how: Preprocess, data: Prepared, model: onnx.ModelProto) -> None:
-    images = data.val.spread(int(np.clip(SANITY_MACS / (macs_to(model, [LOGITS])[0] + 1), *SANITY_IMAGES)))
+    images = data.examples.spread(
+        int(np.clip(SANITY_MACS / (macs_to(model, [LOGITS])[0] + 1), *SANITY_IMAGES))
+    )
 
     @cache
     def scores_with(other: str) -> NDArray[np.float32]:

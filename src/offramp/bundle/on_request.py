@@ -3,10 +3,10 @@
 from importlib.metadata import version
 from pathlib import Path
 
+from offramp.bundle.stages import Library
+from offramp.bundle.write import Target, write_bundle
 from offramp.cascade.plan import Choice, Plan
 from offramp.errors import OfframpError
-from offramp.graphs.bundle import Target, write_bundle
-from offramp.graphs.stages import Library
 from offramp.stored import read_json
 
 

@@ -9,8 +9,8 @@ from offramp.data.prepared import Split
 from offramp.errors import OfframpError
 from offramp.graphs.cuts import find_cuts
 from offramp.graphs.edit import LOGITS, Builder, opset_of
+from offramp.graphs.folding import simplified
 from offramp.graphs.inference import Runner
-from offramp.graphs.wrapping import simplified
 from offramp.linear import MOST_IMAGES, fitted_layer
 
 MOST_FEATURES = 16_384

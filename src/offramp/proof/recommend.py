@@ -20,8 +20,8 @@ from offramp.config.promise import Limits, Promise
 from offramp.config.search import Objective
 from offramp.data.prepared import open_prepared
 from offramp.errors import OfframpError
-from offramp.search.bound import images_to_prove, loss_bound
-from offramp.search.path import Candidate, Tables, candidates, label_beliefs
+from offramp.proof.paired_bound import images_to_prove, loss_bound
+from offramp.search.frontier import Candidate, Tables, candidates, label_beliefs
 from offramp.stored import read_json, write_json
 
 DESIGN_SHARE, MOST_DESIGN_IMAGES = 0.25, 5000

@@ -8,11 +8,11 @@ from typing import Any
 import onnx
 
 from offramp.agent import run
+from offramp.bundle.if_graph import nested
+from offramp.bundle.litert import convert
+from offramp.bundle.stages import Library, cut_stages, joined, stage_models
 from offramp.cascade.plan import Plan
 from offramp.errors import Unsupported
-from offramp.graphs.litert import convert
-from offramp.graphs.nesting import nested
-from offramp.graphs.stages import Library, cut_stages, joined, stage_models
 from offramp.graphs.stems import with_wide_stems
 from offramp.stored import write_json
 

@@ -1,0 +1,1 @@
+"""The kinds of level, and their scores."""

@@ -1,0 +1,1 @@
+"""The accuracy promise: bounds, and the sequence of plans that is tested."""
