@@ -5,18 +5,17 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from offramp.config.preprocess import Preprocess
 from offramp.data.prepared import Prepared, open_prepared
 from offramp.errors import OfframpError, about
 from offramp.graphs.edit import LOGITS, macs_to
-from offramp.graphs.inference import CHECK_IMAGES, REFUSALS, Runner, require_same
+from offramp.graphs.inference import CHECK_IMAGES, REFUSALS
 from offramp.importers.checks import check_preprocessing
 from offramp.importers.last_layer import refitted
-from offramp.importers.onnx_graph import Source, inspect, with_logits, wrapped
+from offramp.importers.onnx_file import imported, load_onnx, source_scores
+from offramp.importers.onnx_graph import Source, inspect
 from offramp.stored import read_json
 
 SANITY_MACS, SANITY_IMAGES = 4e11, (48, 400)
@@ -47,9 +46,12 @@ def import_model(
             )
         how = Preprocess(**read_json(trained / "input.json")["preprocess"]) if trained else preprocess
         assert how
-        source = inspect(_load(exported / "model.onnx" if exported else Path(str(file))))
+        source = inspect(load_onnx(exported / "model.onnx" if exported else Path(str(file))))
         try:
-            model = _imported(source, how, prepared, None if new_classifier else prepared.classes)
+            sample = prepared.examples.spread(CHECK_IMAGES).images
+            outputs = source_scores(source, how, sample[:1]).shape[1]
+            order = None if new_classifier else _class_order(how.classes, prepared.classes, outputs)
+            model = imported(source, how, sample, order)
             if new_classifier:
                 model = refitted(model, prepared.train, len(prepared.classes), keep=False)
             elif not (trained and read_json(trained / "history.json")["curves"]):
@@ -59,30 +61,6 @@ def import_model(
     onnx.save(model, out / "model.onnx")
 
 
-def _load(path: Path) -> onnx.ModelProto:
-    try:
-        model = onnx.load(path, format="protobuf")
-        onnx.checker.check_model(model)
-    except (DecodeError, OSError, ValueError, onnx.checker.ValidationError) as error:
-        raise OfframpError(f"{path} is not a valid ONNX model of under 2 GB: {error}") from error
-    return model
-
-
-def _imported(source: Source, how: Preprocess, data: Prepared, classes: list[str] | None) -> onnx.ModelProto:
-    sample = data.examples.spread(CHECK_IMAGES).images
-    as_it_came = wrapped(source, how, data.image_shape)
-    expected = Runner(as_it_came)(sample)[0].reshape(len(sample), -1)
-    order = _class_order(how.classes, classes, expected.shape[1]) if classes else None
-    imported = with_logits(as_it_came, order, sample)
-
-    logits, expected = Runner(imported)(sample)[0], expected[:, order or slice(None)]
-    if expected.min() >= 0 and expected.max() <= 1 and not np.allclose(logits, expected, atol=1e-3):
-        sums_to_one = np.allclose(expected.sum(axis=1), 1, atol=1e-3)
-        logits = softmax(logits, axis=1) if sums_to_one else 1 / (1 + np.exp(-logits))
-    require_same("the simplified graph", logits, expected)
-    return imported
-
-
 def _check_preprocessing(source: Source, how: Preprocess, data: Prepared, model: onnx.ModelProto) -> None:
     images = data.examples.spread(
         int(np.clip(SANITY_MACS / (macs_to(model, [LOGITS])[0] + 1), *SANITY_IMAGES))
@@ -90,8 +68,7 @@ def _check_preprocessing(source: Source, how: Preprocess, data: Prepared, model:
 
     @cache
     def scores_with(other: str) -> NDArray[np.float32]:
-        graph = wrapped(source, Preprocess.model_validate_json(other), data.image_shape)
-        return Runner(graph)(images.images)[0].reshape(len(images), -1)
+        return source_scores(source, Preprocess.model_validate_json(other), images.images)
 
     def right_with(other: Preprocess) -> NDArray[np.bool_]:
         scores = scores_with(other.model_dump_json(exclude={"classes"}))

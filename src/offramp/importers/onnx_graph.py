@@ -10,6 +10,7 @@ from offramp.errors import OfframpError
 from offramp.graphs.edit import LOGITS, MIN_OPSET, PIXELS, Builder, at_opset, float_tensor, opset_of, shape_of
 from offramp.graphs.folding import simplified
 from offramp.graphs.inference import Runner
+from offramp.importers.class_names import class_names
 from offramp.importers.preprocessing import ANTIALIAS_OPSET, add_preprocessing
 
 _RESHAPES = ("Identity", "Reshape", "Flatten", "Squeeze")
@@ -24,6 +25,8 @@ class Source:
     channels_first: bool
     shape: tuple[int, ...]
     """[H, W, C], with 0 for a free side."""
+    class_names: list[str] | None = None
+    """The names that the file gives its outputs, in their order. They may be placeholders, or miscounted."""
 
 
 def inspect(model: ModelProto) -> Source:
@@ -52,7 +55,9 @@ def inspect(model: ModelProto) -> Source:
     del only.graph.input[:], only.graph.output[1:], only.graph.value_info[:]
     only.graph.input.append(inputs[0])
     first = dims[1] in (1, 3)
-    return Source(only, inputs[0].name, first, (*dims[2:], dims[1]) if first else dims[1:])
+    return Source(
+        only, inputs[0].name, first, (*dims[2:], dims[1]) if first else dims[1:], class_names(model)
+    )
 
 
 def wrapped(source: Source, how: Preprocess, image_shape: tuple[int, ...]) -> ModelProto:
