@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 import shutil
 import subprocess
 import tempfile
@@ -15,6 +14,7 @@ from filelock import FileLock
 
 from offramp.errors import OfframpError, Unsupported
 from offramp.home import HOME
+from offramp.progress import note
 
 # Inputs keep their shapes, so that stages hand each other the same tensors under every runtime.
 _CONVERT = """
@@ -33,7 +33,6 @@ for file in map(json.loads, sys.stdin):
         fault = repr(error)
     print(json.dumps(fault), file=answers, flush=True)
 """
-log = logging.getLogger(__name__)
 
 
 def find_python() -> str | None:
@@ -53,7 +52,7 @@ def _converter() -> Path:
             raise OfframpError(
                 "the litert runtime needs python3.12 on this machine's PATH, for its converter."
             )
-        log.warning("Installing the LiteRT converter in %s. This happens once, and takes 700 MB.", folder)
+        note("Installing the LiteRT converter in %s. This happens once, and takes 700 MB.", folder)
         for command in (
             [base, "-m", "venv", "--clear", folder],
             [python, "-m", "pip", "install", "-r", pins],

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import logging
 import shutil
 import time
 from collections.abc import Iterator, Sequence
@@ -25,11 +24,10 @@ from offramp.devices.link import LinkLost
 from offramp.devices.locks import meter_lock
 from offramp.devices.recording import MIN_SAMPLES, Recording
 from offramp.errors import OfframpError, Unsupported
-from offramp.progress import progress
+from offramp.progress import note, progress
 
 THROTTLED_TRIES = 3
 MOST_SLOWDOWN, PATIENCE_WINDOWS, MOST_PATIENCE_S = 1.15, 400, 60
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ class Bench:
         journal.write_bytes(b"".join(whole))
         self._done: dict[str, dict[str, Any]] = dict(map(json.loads, whole))
         if whole:
-            log.warning("%s: resuming after %d finished windows.", board.name, len(whole))
+            note("%s: resuming after %d finished windows.", board.name, len(whole))
         self.traces: list[dict[str, Any]] = []
         self.idle_w, self._metered_s = board.device.estimate.idle_w, 0.0
         self._patience_s, self._disturbed = min(PATIENCE_WINDOWS * self._timing.seconds, MOST_PATIENCE_S), 0
@@ -150,7 +148,7 @@ class Bench:
         while not recording and window["slowdown"] > MOST_SLOWDOWN:
             if self._patience_s <= 0:
                 if not self._disturbed:
-                    log.warning("%s is slower than usual, and its figures may be too.", self.board.name)
+                    note("%s is slower than usual, and its figures may be too.", self.board.name)
                 self._disturbed += 1
                 break
             start = time.monotonic()
@@ -164,9 +162,7 @@ class Bench:
             if not (causes := " and ".join(window["throttled"])):
                 return window
             if tries_left:
-                log.warning(
-                    "%s: %s. Cooling down for %g s.", self.board.name, causes, self._timing.cool_down_s
-                )
+                note("%s: %s. Cooling down for %g s.", self.board.name, causes, self._timing.cool_down_s)
                 time.sleep(self._timing.cool_down_s)
         heat = f" at {window['temperature_c']:.0f} °C" if window["temperature_c"] else ""
         raise OfframpError(

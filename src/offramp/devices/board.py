@@ -17,6 +17,7 @@ from offramp.devices.protocols import MeterFault
 from offramp.devices.recording import Recording
 from offramp.digests import file_digest
 from offramp.errors import OfframpError, about
+from offramp.progress import note
 
 RETRY_PAUSES_S = (1, 5, 20)
 CHUNK_BYTES = 2**20
@@ -54,7 +55,7 @@ class Board:
 
     def claim(self) -> None:
         if not self.link.call("claim"):
-            log.warning("Waiting for %s: another job is measuring on it.", self.name)
+            note("Waiting for %s: another job is measuring on it.", self.name)
             while not self.link.call("claim"):
                 time.sleep(0.5)
         self.start_sensor()
@@ -88,7 +89,7 @@ class Board:
                 self.close()
                 if (pause := next(pauses, None)) is None:
                     raise
-                log.warning("%s: %s Trying again in %d s.", self.name, lost, pause)
+                note("%s: %s Trying again in %d s.", self.name, lost, pause)
                 time.sleep(pause)
 
     def runtime_version(self, runtime: str) -> str:

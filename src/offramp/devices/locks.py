@@ -1,7 +1,6 @@
 """One reader at a time for a meter on the host, which two boards may share."""
 
 import hashlib
-import logging
 import os
 import tempfile
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from offramp.config.meter import Meter
+from offramp.progress import note
 
 
 @contextmanager
@@ -26,7 +26,7 @@ def meter_lock(meter: Meter | None, wait: bool = True) -> Iterator[None]:
     except Timeout:
         if not wait:
             raise
-        logging.getLogger(__name__).warning("Waiting for the meter: another job is reading it.")
+        note("Waiting for the meter: another job is reading it.")
         held = lock.acquire()
     with held:
         yield

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offramp.errors import OfframpError
-from offramp.progress import progress
+from offramp.progress import note, progress
 
 Batch = tuple[Any, Any]
 History = list[dict[str, float]]
@@ -47,7 +47,7 @@ def fit(
     checkpoint = scratch / "checkpoint.npz"
     history = _restore(checkpoint, state) if checkpoint.exists() else []
     if history:
-        log.warning("%s: resuming after epoch %d.", title, len(history))
+        note("%s: resuming after epoch %d.", title, len(history))
     with progress(title, "step", total=epochs * steps, initial=len(history) * steps) as bar:
         for epoch in range(len(history), epochs):
             losses = []

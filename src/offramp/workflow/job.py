@@ -1,7 +1,8 @@
 """Run one library function as a job.
 
 A job's product is a folder. It appears whole, with `job.json` in it: a record of the settings, code, library
-versions and inputs that made it. That small file is what rules declare, so Snakemake compares it by content.
+versions and inputs that made it, and of its warnings. That small file is what rules declare, so Snakemake
+compares it by content.
 """
 
 import argparse
@@ -15,7 +16,8 @@ import shutil
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_origin
 
@@ -24,6 +26,7 @@ from pydantic import TypeAdapter
 
 from offramp.digests import file_digest
 from offramp.errors import ERROR_MARK, OfframpError
+from offramp.progress import NOTES
 from offramp.stored import write_json
 from offramp.workflow.gathering import gathered
 
@@ -88,11 +91,11 @@ def _build(
             scratch.mkdir(exist_ok=True)
             arguments["scratch"] = scratch
         try:
-            function(out=out, **arguments)
+            with _kept_warnings() as warnings:
+                function(out=out, **arguments)
             files = sorted(path for path in out.rglob("*") if path.is_file())
-            write_json(
-                out / RECORD, spec | {"outputs": {str(p.relative_to(out)): file_digest(p) for p in files}}
-            )
+            outputs = {str(path.relative_to(out)): file_digest(path) for path in files}
+            write_json(out / RECORD, spec | {"outputs": outputs, "warnings": warnings})
         except BaseException:
             shutil.rmtree(out)
             raise
@@ -102,8 +105,26 @@ def _build(
     shutil.rmtree(work)
 
 
+@contextmanager
+def _kept_warnings() -> Iterator[list[str]]:
+    """Collect the texts of offramp's own warnings, each once. Notes are left out."""
+    texts: list[str] = []
+
+    class Keeper(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.name != NOTES and record.getMessage() not in texts:
+                texts.append(record.getMessage())
+
+    keeper = Keeper(logging.WARNING)
+    logging.getLogger("offramp").addHandler(keeper)
+    try:
+        yield texts
+    finally:
+        logging.getLogger("offramp").removeHandler(keeper)
+
+
 def _start_logging(log: Path) -> None:
-    """offramp's warnings reach the terminal. The rest, and all that libraries say, go to the log."""
+    """offramp's warnings and notes reach the terminal. The rest, and what libraries say, go to the log."""
     logging.basicConfig(
         filename=log, filemode="w", encoding="utf-8", format="%(asctime)s %(message)s", force=True
     )
