@@ -16,6 +16,7 @@ from offramp.cascade.scores import Scores
 from offramp.cascade.tables import open_pairs
 from offramp.config.load import load_settings, read_yaml
 from offramp.config.promise import Promise
+from offramp.data.splits import DESIGN_SHARE
 from offramp.proof.recommend import recommend
 
 DRAWS, IMAGES = 200, 5000
@@ -40,7 +41,13 @@ def main(project: Path, dataset: str) -> None:
     for seed in range(DRAWS):
         drawn = pool.take(np.random.default_rng(seed).integers(len(pool), size=IMAGES))
         plan = recommend(
-            {key: (pair.table, drawn)}, drawn, reference, ["fp32"], settings, promise, seed
+            {key: (pair.table, drawn)},
+            drawn,
+            int(DESIGN_SHARE * IMAGES),
+            reference,
+            ["fp32"],
+            settings,
+            promise,
         ).chosen.choice.plan
         outcome = route(plan, pool)
         speed = (

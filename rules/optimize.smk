@@ -88,7 +88,6 @@ rule recommend:
             precisions=sorted(settings.precisions),
             objective=OBJECTIVE,
             promise=part(settings, Promise),
-            seed=settings.seed,
         ),
     shell:
         command("recommend", "gathered")

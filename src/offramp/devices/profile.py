@@ -32,11 +32,11 @@ class _Bundles:
 
     def __init__(self, bench: Bench, scratch: Path, data: Prepared, library: Library, runtime: str) -> None:
         self._bench, self._scratch, self._library, self._runtime = bench, scratch, library, runtime
-        self.checked_rows = rows = images.drawn(data.val, images.CHECKED_IMAGES)
-        self._checked = images.saved(scratch / "checked.npy", data.val, rows)
-        self._opening = images.saved(scratch / "opening.npy", data.val, rows[:3])
+        self.checked_rows = rows = images.drawn(data.design, images.CHECKED_IMAGES)
+        self._checked = images.saved(scratch / "checked.npy", data.design, rows)
+        self._opening = images.saved(scratch / "opening.npy", data.design, rows[:3])
         self._pool = images.saved(
-            scratch / "pool.npy", data.test, images.drawn(data.test, images.POOL_IMAGES)
+            scratch / "pool.npy", data.design, images.drawn(data.design, images.POOL_IMAGES)
         )
         self.subjects: dict[str, Subject] = {}
         self.trials: dict[str, Trial] = {}

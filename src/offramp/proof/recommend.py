@@ -1,12 +1,12 @@
 """The cheapest plan that is proven to keep the accuracy promise.
 
-A part of the validation images designs a sequence of plans. The rest test them in that order, and the test
-stops at the first failure. So the chance of passing a bad plan is that of a single test.
+The design images fix a sequence of plans. The proof images test them in that order, and the test stops at
+the first failure. A plan over the budget can then pass only if the first such plan in the sequence does, so
+the chance of a broken promise is that of a single test.
 """
 
 import math
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -14,17 +14,14 @@ from numpy.typing import NDArray
 
 from offramp.cascade.plan import Choice, Plan
 from offramp.cascade.routing import route
-from offramp.cascade.scores import Scores, read_scores
-from offramp.cascade.tables import open_pairs
+from offramp.cascade.scores import Scores
 from offramp.config.promise import Limits, Promise
 from offramp.config.search import Objective
-from offramp.data.prepared import open_prepared
 from offramp.errors import OfframpError
 from offramp.proof.paired_bound import images_to_prove, loss_bound
-from offramp.search.frontier import Candidate, Tables, candidates, label_beliefs
-from offramp.stored import read_json, write_json
+from offramp.proof.sequence import designed_candidates, most_promising, safest_first
+from offramp.search.frontier import Candidate, Tables
 
-DESIGN_SHARE, MOST_DESIGN_IMAGES = 0.25, 5000
 Status = Literal["proven", "reference", "limits conflict", "limits unreachable"]
 
 
@@ -33,7 +30,7 @@ class Tested:
     choice: Choice
     cost: float
     loss: float
-    """On the images that test it."""
+    """On the proof images."""
     bound: float
 
 
@@ -49,28 +46,32 @@ class Recommendation:
     """About how many validation images would prove `unproven`."""
 
 
+def most_accurate(float_scores: Scores, models: list[str], design_images: int) -> str:
+    """Return the default reference."""
+    return min(models, key=lambda model: float_scores.wrong(model)[:design_images].sum())
+
+
 def recommend(
     tables: Tables,
     float_scores: Scores,
+    design_images: int,
     reference: str,
     precisions: list[str],
     objective: Objective,
     promise: Promise,
-    seed: int,
     groups: NDArray[np.intp] | None = None,
 ) -> Recommendation:
-    """`float_scores` are the FP32 scores of every level, and `tables` hold those of each pair."""
-    budget, confidence, count = promise.max_accuracy_drop, promise.bound_confidence, len(float_scores)
-    design, proof, worth = _design_and_proof(np.arange(count) if groups is None else groups, seed)
-    answers = float_scores.logits[reference].argmax(axis=1)
+    """`float_scores` are the FP32 scores of every level, and `tables` hold those of each pair.
+
+    Scores and `groups` are of the validation images: `design_images` design images, then the proof images.
+    """
+    budget, confidence = promise.max_accuracy_drop, promise.bound_confidence
+    design, proof = np.split(np.arange(len(float_scores)), [design_images])
+    sizes = np.unique(proof if groups is None else groups[proof], return_counts=True)[1]
+    worth = len(proof) ** 2 / float(np.square(sizes).sum())
     reference_wrong = float_scores.wrong(reference)[proof]
     proof_scores = {key: scores.take(proof) for key, (_, scores) in tables.items()}
-    as_it_is = _reference_choice(tables, reference, objective)
-
-    def risk(candidate: Candidate) -> float:
-        """Return its expected loss over the budget, against the scatter of that loss."""
-        differing = candidate.lost + candidate.gained + 1 / len(design)
-        return (candidate.lost - candidate.gained - budget) / math.sqrt(differing)
+    plain = _plain_reference(tables, reference, objective)
 
     def tested(candidate: Candidate) -> Tested:
         choice = candidate.choice
@@ -81,79 +82,53 @@ def recommend(
         bound = loss_bound(lost * worth, gained * worth, worth, confidence)
         return Tested(choice, candidate.cost, lost - gained, bound)
 
-    limits = promise.limits
-    if objective.frame_rate:
-        limits = limits.model_copy(
-            update={"latency_ms": min(limits.latency_ms or math.inf, 1e3 / objective.frame_rate)}
-        )
     allowed = {
         key: (table, scores.take(design)) for key, (table, scores) in tables.items() if key[1] in precisions
     }
-    found = candidates(allowed, label_beliefs(float_scores.take(design)), answers[design], objective, limits)
-    reference_fits = _fits(tables, as_it_is.choice, limits)
-    if not found and not reference_fits and limits != Limits():
-        free = objective.model_copy(update={"frame_rate": None})
+    design_scores, limits = float_scores.take(design), _limits_at_frame_rate(promise.limits, objective)
+    found = designed_candidates(allowed, design_scores, reference, objective, limits)
+    reference_fits = _fits(tables, plain.choice, limits)
+    if not found and not reference_fits:
+        any_rate = objective.model_copy(update={"frame_rate": None})
+        no_limits = promise.model_copy(update={"limits": Limits()})
         result = recommend(
-            tables,
-            float_scores,
-            reference,
-            precisions,
-            free,
-            promise.model_copy(update={"limits": Limits()}),
-            seed,
-            groups,
+            tables, float_scores, design_images, reference, precisions, any_rate, no_limits, groups
         )
         return replace(result, status="limits unreachable")
 
-    path: list[Candidate] = []
-    for candidate in sorted(found, key=lambda candidate: (risk(candidate), candidate.cost)):
-        if candidate.cost < (path[-1].cost if path else as_it_is.cost if reference_fits else math.inf):
-            path.append(candidate)
+    planned = safest_first(found, budget, design_images, plain.cost if reference_fits else math.inf)
     sequence = []
-    for candidate in path:
+    for candidate in planned:
         sequence.append(tested(candidate))
         if sequence[-1].bound > budget:
             break
     passed = [entry for entry in sequence if entry.bound <= budget]
-    result = Recommendation(
-        "proven", passed[-1] if passed else as_it_is, as_it_is.choice, sequence, len(proof)
-    )
+    result = Recommendation("proven", passed[-1] if passed else plain, plain.choice, sequence, len(proof))
     if passed:
         return result
     if not reference_fits:
-        most_accurate = min(found, key=lambda candidate: candidate.lost - candidate.gained)
-        return replace(result, status="limits conflict", chosen=tested(most_accurate))
-    if not path:
+        least_loss = min(found, key=lambda candidate: candidate.lost - candidate.gained)
+        return replace(result, status="limits conflict", chosen=tested(least_loss))
+    if not planned:
         return replace(result, status="reference")
-    # Each threshold that is fitted to the designing images lets through about one fault more in new ones.
-    unseen = {plan: len(plan.choice.plan.thresholds) / (2 * len(design)) for plan in path}
-    hopeful = [path[0], *(plan for plan in path if plan.lost + unseen[plan] - plan.gained <= budget / 2)][-1]
-    unproven = tested(hopeful)
-    # On so few images, a loss that is seen near or over the budget is mostly chance.
-    lost = max(hopeful.lost, hopeful.gained + min(unproven.loss, 0.75 * budget))
-    needed = images_to_prove(lost, hopeful.gained, budget, confidence)
-    # If the design expected these images to be enough, they have shown otherwise.
-    needed = needed and max(math.ceil(needed / (1 - DESIGN_SHARE) * len(proof) / worth), 2 * count)
+    promising = most_promising(planned, budget, design_images)
+    unproven = tested(promising)
+    # With too few images for a proof, a loss seen near or over the budget is mostly noise, so it is capped.
+    lost = max(promising.lost, promising.gained + min(unproven.loss, 0.75 * budget))
+    independent = images_to_prove(lost, promising.gained, budget, confidence)
+    # These images have just failed to prove it, so ask for at least twice as many.
+    needed = independent and math.ceil(max(independent / worth, 2) * len(float_scores))
     return replace(result, status="reference", unproven=unproven, images_needed=needed)
 
 
-def _design_and_proof(
-    groups: NDArray[np.intp], seed: int
-) -> tuple[NDArray[np.intp], NDArray[np.intp], float]:
-    """Split whole groups. Also return how many independent images the proof is worth.
-
-    Frames of one video may all go right or wrong together, so equal groups count as one image each.
-    """
-    _, numbers, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    order = np.random.default_rng(seed).permutation(len(sizes))
-    wanted = min(DESIGN_SHARE * len(groups), MOST_DESIGN_IMAGES)
-    enough = int(np.searchsorted(sizes[order].cumsum(), wanted)) + 1
-    designing, proving = np.split(order, [min(enough, len(order) - 1)])
-    design, proof = (np.flatnonzero(np.isin(numbers, part)) for part in (designing, proving))
-    return design, proof, len(proof) ** 2 / float(np.square(sizes[proving]).sum())
+def _limits_at_frame_rate(limits: Limits, objective: Objective) -> Limits:
+    if not objective.frame_rate:
+        return limits
+    latency_ms = min(limits.latency_ms or math.inf, 1e3 / objective.frame_rate)
+    return limits.model_copy(update={"latency_ms": latency_ms})
 
 
-def _reference_choice(tables: Tables, reference: str, objective: Objective) -> Tested:
+def _plain_reference(tables: Tables, reference: str, objective: Objective) -> Tested:
     """Return the reference in FP32, on the runtime where it is cheapest."""
     options = [
         Tested(
@@ -183,25 +158,3 @@ def _fits(tables: Tables, static: Choice, limits: Limits) -> bool:
         "memory_mb": table.memory_mb(levels),
     }
     return all(figures[key] <= highest for key, highest in limits if highest)
-
-
-def recommend_plan(
-    out: Path,
-    data: Path,
-    costs: list[Path],
-    scores: list[Path],
-    reference: str | None,
-    precisions: list[str],
-    objective: Objective,
-    promise: Promise,
-    seed: int,
-) -> None:
-    about = {folder: read_json(folder / "about.json") for folder in scores}
-    in_float = {record["model"]: folder for folder, record in about.items() if record["precision"] == "fp32"}
-    float_scores = read_scores(in_float.values(), "val")
-    reference = reference or min(in_float, key=lambda model: float_scores.wrong(model).sum())
-    tables = {key: (pair.table, pair.scores("val")) for key, pair in open_pairs(costs, scores).items()}
-    groups = open_prepared(data).val_groups
-    result = recommend(tables, float_scores, reference, precisions, objective, promise, seed, groups)
-    extra = {"promise": promise.model_dump(), "validation_images": len(float_scores)}
-    write_json(out / "recommendation.json", asdict(result) | extra)

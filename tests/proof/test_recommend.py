@@ -8,23 +8,26 @@ from offramp.cascade.scores import Scores
 from offramp.config.promise import Promise
 from offramp.config.search import Objective
 from offramp.proof.paired_bound import images_to_prove, loss_bound
-from offramp.proof.recommend import _design_and_proof, recommend
+from offramp.proof.recommend import most_accurate, recommend
 from support.generated import scores_of, separate_models
 
 TABLE = separate_models({"scout": 0.001, "net": 0.01})
 POOL = scores_of({"scout": 4.5, "net": 6.5}, 100_000, seed=0, classes=4)
 
 
-def recommended(scores, seed=0, frame_rate=None, tables=None, groups=None, **promise):
+def recommended(scores, frame_rate=None, tables=None, groups=None, **promise):
     tables = tables or {("onnxruntime", "fp32"): (TABLE, scores)}
     objective = Objective(cost="latency", frame_rate=frame_rate)
-    return recommend(tables, scores, "net", ["fp32", "int8"], objective, Promise(**promise), seed, groups)
+    design_images = max(len(scores) // 5, 1)
+    return recommend(
+        tables, scores, design_images, "net", ["fp32", "int8"], objective, Promise(**promise), groups
+    )
 
 
 def draws(pool, images):
     for seed in range(200):
         scores = pool.take(np.random.default_rng(seed).integers(len(pool), size=images))
-        yield recommended(scores, seed, max_accuracy_drop=0.005).chosen.choice.plan
+        yield recommended(scores, max_accuracy_drop=0.005).chosen.choice.plan
 
 
 def test_the_promise_is_broken_no_more_often_than_its_confidence_allows():
@@ -42,7 +45,7 @@ def test_an_unlucky_draw_of_validation_images_costs_little_speed():
     for seed in range(20):
         scores = pool.take(np.random.default_rng(seed).integers(len(pool), size=5000))
         tables = {("onnxruntime", "fp32"): (table, scores)}
-        plan = recommended(scores, seed, tables=tables, max_accuracy_drop=0.005).chosen.choice.plan
+        plan = recommended(scores, tables=tables, max_accuracy_drop=0.005).chosen.choice.plan
         seconds.append(table.along(plan.levels).latency_s[route(plan, pool).exits].mean())
     assert np.quantile(seconds, 0.9) < 1.25 * np.median(seconds)
 
@@ -84,9 +87,20 @@ def test_too_few_images_give_the_reference_and_the_best_unproven_plan(images):
 def test_a_hopeful_plan_that_fails_does_not_cost_the_safe_ones():
     """Mixing looks like a gain on the designing images, and is a loss on all others."""
     scores = scores_of({"scout": 4, "net": 4}, 5000, seed=0, classes=4)
-    proof = _design_and_proof(np.arange(5000), 0)[1]
+    proof = np.arange(1000, 5000)
     scores.labels[proof] = scores.logits["net"][proof].argmax(axis=1)
     assert recommended(scores, max_accuracy_drop=0.005).chosen.choice.plan.levels == ("scout", "net")
+
+
+def test_proof_images_choose_neither_the_reference_nor_the_order_of_plans():
+    scores = POOL.take(np.arange(5000))
+    altered = Scores(scores.labels.copy(), scores.logits)
+    altered.labels[1000:] = scores.logits["scout"][1000:].argmax(axis=1)
+    assert altered.wrong("scout").mean() < altered.wrong("net").mean()
+    assert most_accurate(altered, ["scout", "net"], 1000) == "net"
+    before, after = ([entry.choice for entry in recommended(s).sequence] for s in (scores, altered))
+    assert 1 < len(before) < len(after)
+    assert after[: len(before)] == before
 
 
 def test_copies_of_a_frame_prove_no_more_than_the_frame():

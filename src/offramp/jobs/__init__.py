@@ -1,0 +1,1 @@
+"""One module for each rule: it reads the input folders, calls the library and writes the product."""
