@@ -14,7 +14,9 @@ from offramp.workflow.spec import command, job_spec, part
 
 HOME = Path(str(workflow.current_basedir))
 os.environ.update(OFFRAMP_PYTHON=sys.executable, OFFRAMP_SCRIPTS=str(HOME / "scripts"))
-settings = session.settings_for(config, workflow.overwrite_configfiles or [], HOME)
+settings = session.settings_for(
+    workflow.config_settings.config or {}, workflow.overwrite_configfiles or [], HOME
+)
 state.clear_dead_locks()
 state.rebuild_missing_products()
 if HOME == Path(workflow.basedir):

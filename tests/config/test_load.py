@@ -65,6 +65,59 @@ def test_a_key_given_twice_is_refused(tmp_path):
         read_yaml(tmp_path / "c.yaml")
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "01",
+        "010",
+        "08",
+        "0x1F",
+        "1e3",
+        "1.0e+3",
+        "1.10",
+        "1_0",
+        "12:30",
+        "no",
+        "On",
+        "true",
+        "2024-01-31",
+    ],
+)
+def test_a_name_stays_as_it_was_typed(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).mkdir()
+    (tmp_path / "m.onnx").touch()
+    (tmp_path / "c.yaml").write_text(
+        f"""
+        datasets:
+          {name}: {{path: {name}, group: {name}}}
+        models:
+          first: &shared {{file: m.onnx, dataset: {name}, preprocess: {{classes: [{name}, null, 7]}}}}
+          {name}: {{<<: *shared, exits: [{name}]}}
+        reference: {name}
+        """
+    )
+    settings = settings_for({}, [tmp_path / "c.yaml"], HOME)
+    model, dataset = settings.models[name], settings.datasets[name]
+    assert (model.preprocess.classes, model.exits, model.dataset) == ([name, "null", "7"], [name], name)
+    assert (str(dataset.path), dataset.group, settings.reference) == (name, name, [name])
+
+
+def test_numbers_and_switches_keep_their_meaning_and_later_settings_win(tmp_path):
+    (tmp_path / "a.yaml").write_text(
+        "datasets: {mnist: }\nmodels: {net: {architecture: c2f_a, epochs: 010, exits: off, scouts: no}}\n"
+        "mixing: no\nmax_accuracy_drop: 1e-3\nreference: null\nseed: 1"
+    )
+    (tmp_path / "b.yaml").write_text("models: {net: {batch_size: 1_0}}")
+    settings = settings_for({"seed": 2}, [tmp_path / "a.yaml", tmp_path / "b.yaml"], HOME)
+    net = settings.models["net"]
+    assert (net.epochs, net.batch_size, net.exits, net.scouts.sizes) == (10, 10, "none", [])
+    assert (settings.mixing, settings.max_accuracy_drop, settings.seed) == (False, 0.001, 2)
+    with pytest.raises(SystemExit, match=r"seed: .* but got '12:30'"):
+        (tmp_path / "b.yaml").write_text("seed: 12:30")
+        settings_for({}, [tmp_path / "a.yaml", tmp_path / "b.yaml"], HOME)
+
+
 def test_a_list_of_threads_makes_a_device_for_each():
     devices = load_settings(SMALLEST | {"devices": {"pi": {"threads": [1, 4]}}}).measured_devices
     assert {name: device.threads for name, device in devices.items()} == {"pi-1t": [1], "pi-4t": [4]}

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -73,12 +75,45 @@ def test_a_table_as_spreadsheets_save_it_reads_as_the_clean_one(data, tmp_path):
             "model;runtime;accuracy;throughput;power\na;b;90;1,200;4",
             "1,200 could set off decimals or thousands",
         ),
+        (CLEAN.replace("big", '"big'), "on line 2 is never closed"),
         ("", "no header line"),
     ],
 )
 def test_an_unclear_table_is_refused_with_the_cause(text, message, tmp_path):
     (tmp_path / "t.csv").write_text(text, "utf-8")
     with pytest.raises(OfframpError, match=message):
+        read_measurements(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize(
+    ("throughput", "power", "expected"),
+    [
+        ("throughput (ms)", "power (mw)", (250, 0.008)),
+        ("Throughput [s/img]", "power_MW", (0.25, 0.008)),
+        ("throughput in µs per image", "Power in milliwatts", (250_000, 0.008)),
+        ("throughput (images/min)", "power/kW", (4 / 60, 8000)),
+        ("throughput (images per ms)", "power (µW)", (4000, 8e-6)),
+        ("throughput_fps", "power (avg, W)", (4, 8)),
+        ("throughput (images a second)", "power (watts)", (4, 8)),
+        ("throughput (batch 1)", "power", (4, 8)),
+    ],
+)
+def test_a_unit_in_the_header_is_converted(throughput, power, expected, tmp_path):
+    (tmp_path / "t.csv").write_text(f"model;runtime;accuracy;{throughput};{power}\na;b;0.5;4;8", "utf-8")
+    (entrant,) = read_measurements(tmp_path / "t.csv")
+    assert (entrant.throughput, entrant.power_w) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        *("power (mA)", "power (mWh)", "power (dBm)", "power_idle", "accuracy (error)", "accuracy (%)"),
+        *("throughput (ms/batch)", "throughput (ms, batch 8)", "throughput/ms", "throughput (GFLOPS)"),
+    ],
+)
+def test_an_unknown_or_doubtful_unit_is_refused(heading, tmp_path):
+    (tmp_path / "t.csv").write_text(CLEAN.replace(re.match("[a-z]+", heading)[0], f'"{heading}"'), "utf-8")
+    with pytest.raises(OfframpError, match=re.escape(f"the column {heading} ")):
         read_measurements(tmp_path / "t.csv")
 
 

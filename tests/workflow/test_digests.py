@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 import onnx
 import pytest
@@ -68,3 +70,33 @@ def test_new_bytes_under_an_old_date_are_seen_in_external_weights(net, tmp_path,
     (tmp_path / "weights").write_bytes(bytes(status.st_size))
     os.utime("weights", ns=(status.st_atime_ns, status.st_mtime_ns))
     assert digests() != before
+
+
+def test_only_a_table_that_may_label_images_counts_in_their_folders_digest(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (photos := tmp_path / "photos").mkdir()
+    (photos / "a.png").touch()
+
+    def digests(name, text):
+        (photos / name).write_text(text)
+        user_files.outside_digests.cache_clear()
+        return user_files.outside_digests(photos)
+
+    before = digests("_classes.csv", "filename,cat,dog\na.png,1,0")
+    assert digests("notes.csv", "camera,lens\nA,B") == before
+    assert digests("_classes.csv", "filename,cat,dog\na.png,0,1") != before
+
+
+def test_a_list_is_digested_with_its_images_and_without_loading_pandas(tmp_path):
+    (tmp_path / "list.csv").write_text("id,cat,dog\na,1,0")
+    (tmp_path / "labels.csv").write_text("path,label\nelsewhere.png,cat")
+    program = (
+        "import sys, pathlib, offramp.cli, offramp.workflow.session as s;"
+        "print([s.outside_digests(pathlib.Path(name)) for name in ('list.csv', 'labels.csv')]);"
+        "assert 'pandas' not in sys.modules"
+    )
+    printed = []
+    for pixels in ("old", "new"):
+        (tmp_path / "a.jpg").write_text(pixels)
+        printed.append(subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path))
+    assert printed[0] != printed[1]

@@ -13,26 +13,15 @@ from pydantic_core import ErrorDetails
 
 from offramp.config.section import suggest
 from offramp.config.settings import Settings
+from offramp.config.typed_yaml import parse_yaml
 from offramp.errors import OfframpError
 from offramp.hub import is_on_hub
-
-
-class _UniqueKeys(yaml.SafeLoader):
-    """YAML keeps the last of two equal keys, which would drop a model without a word."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
-            raw = yaml.load(file, _UniqueKeys)
+            raw = parse_yaml(file, Settings)
     except OSError as error:
         raise OfframpError(
             f"Cannot read {path}: {error.strerror}. `offramp init` writes a config."

@@ -37,12 +37,13 @@ def as_images(key: str, array: NDArray[Any]) -> NDArray[np.uint8]:
     return np.rint(array * np.float32(scale)).astype(np.uint8)
 
 
-def _as_vector(key: str, array: NDArray[Any]) -> NDArray[Any]:
+def _as_vector(key: str, array: NDArray[Any], names: list[str]) -> NDArray[Any]:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.dtype.kind in "SU" and array.ndim == 1:
         text = np.char.strip(np.char.decode(array) if array.dtype.kind == "S" else array)
-        return text.astype(np.int64) if np.char.isdecimal(text).all() else text
+        are_numbers = np.char.isdecimal(text).all() and not np.isin(text, names).all()
+        return text.astype(np.int64) if are_numbers else text
     if array.dtype.kind in "biuf":
         if array.ndim == 2 and np.isin(array, (0, 1)).all() and (array.sum(axis=1) == 1).all():
             return array.argmax(axis=1)
@@ -61,13 +62,12 @@ def as_labels(
 
     Numbers are never renumbered, because an imported model's outputs are in their order.
     """
-    vectors = {key: _as_vector(key, array) for key, array in arrays.items()}
+    given = [] if classes is None else classes.ravel().tolist()
+    names = [(name.decode() if isinstance(name, bytes) else str(name)).strip() for name in given]
+    vectors = {key: _as_vector(key, array, names) for key, array in arrays.items()}
     if len({vector.dtype.kind for vector in vectors.values()}) > 1:
         raise OfframpError("some labels are names and some are numbers. Use one kind in every split.")
     seen = np.unique(np.concatenate(list(vectors.values())))
-    names = None
-    if classes is not None:
-        names = [(n.decode() if isinstance(n, bytes) else str(n)).strip() for n in classes.ravel().tolist()]
     if seen.dtype.kind == "U":
         names = names or seen.tolist()
         number = {name: index for index, name in enumerate(names)}

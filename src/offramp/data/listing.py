@@ -1,27 +1,24 @@
-"""List labelled image files, from class folders or from a CSV of paths and labels."""
+"""List labelled image files, from a folder or from a CSV of paths and labels."""
 
-import csv
+import logging
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from offramp.data.walking import IMAGE_SUFFIXES, TINY_IMAGENET_LABELS, data_files, is_image
+from offramp.data.labels.folders import UNLABELLED, Place, places, plain_split
+from offramp.data.labels.matching import Matcher
+from offramp.data.labels.tables import Row, file_named, is_label_table, labels_file_rows, table_rows
+from offramp.data.walking import IMAGE_SUFFIXES, TINY_IMAGENET_LABELS, data_files, is_image, is_table
 from offramp.errors import OfframpError, about
-from offramp.tabular import MissingColumns, read_table, read_text
+from offramp.tabular import MissingColumns
 
-MAX_TABLE_MIB = 256
-TABLE_SUFFIXES = (".csv", ".tsv")
-_SPLIT_WORDS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
-    ("val", "valid", "validation", "dev"), "val"
-)
-_SYNONYMS = dict.fromkeys(
-    ("file", "filename", "filepath", "file_name", "image", "image_path"), "path"
-) | dict.fromkeys(("class", "category", "target"), "label")
-_SPACED = re.compile(rf"(?i)([^\t;,]+?(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})) +([^\t;, ].*)")
+_NO_VALUE = re.compile(r"(?i)nan|n/?a|<na>|null|#n/a|#\w+[!?]|[-?]")
+log = logging.getLogger(__name__)
 
 
 class Listed(NamedTuple):
@@ -31,19 +28,51 @@ class Listed(NamedTuple):
     group: str = ""
 
 
-def is_table(path: Path) -> bool:
-    return path.suffix.lower() in TABLE_SUFFIXES and path.is_file()
-
-
-def listed(path: Path, labels: Path | None = None, group: str | None = None) -> list[Listed]:
-    found = in_table(path, group) if is_table(path) else _in_folders(path, labels)
+def listed(
+    path: Path, labels: Path | None = None, group: str | None = None, held_out: bool = False
+) -> list[Listed]:
+    """Images of no split count as train. With `held_out`, all count as test but those marked as train."""
+    found = _in_folder(path, labels, group) if path.is_dir() else _in_table(path, group)
     if not found:
         raise OfframpError(
             f"{path} holds no images. They end in {', '.join(IMAGE_SUFFIXES[:8])} or the like."
         )
+    _check_classes(path, {item.label for item in found})
+    if held_out:
+        found = _without_training_images(path, found)
     if group and not any(item.group for item in found):
-        found = _grouped(found, path.parent if is_table(path) else path, group)
-    return [item._replace(label=unicodedata.normalize("NFC", item.label.strip())) for item in found]
+        found = _grouped(found, path if path.is_dir() else path.parent, group)
+    return [
+        item._replace(
+            split="test" if held_out else item.split or "train",
+            label=unicodedata.normalize("NFC", item.label.strip()),
+        )
+        for item in found
+    ]
+
+
+def _check_classes(path: Path, classes: set[str]) -> None:
+    splits = set(map(plain_split, classes))
+    if (all(splits) and len(splits) > 1) or all(map(is_image, classes)):
+        raise OfframpError(
+            f"the classes of {path} would be {', '.join(sorted(classes)[:3])}, which name splits or files. "
+            "Give its table a header, with label above the classes."
+        )
+    for name in filter(_NO_VALUE.fullmatch, sorted(classes)):
+        log.warning("%s has the class %s. If that means no label, remove those images.", path, name)
+
+
+def _without_training_images(path: Path, found: list[Listed]) -> list[Listed]:
+    kept = [item for item in found if item.split != "train"]
+    if not kept:
+        raise OfframpError(
+            f"held_out: all of {path} is in a train split. Name images that no model has seen."
+        )
+    if len(kept) < len(found):
+        log.warning(
+            "held_out: left out the %d images in the train split of %s.", len(found) - len(kept), path
+        )
+    return kept
 
 
 def _grouped(found: list[Listed], root: Path, group: str) -> list[Listed]:
@@ -60,101 +89,106 @@ def _grouped(found: list[Listed], root: Path, group: str) -> list[Listed]:
     ]
 
 
-def _labels_by_stem(path: Path, stems: set[str]) -> dict[str, str]:
-    """Return the label of each image that the file names. ImageNet's lists have boxes after the label."""
-    labels: dict[str, str] = {}
+def _in_table(path: Path, group: str | None) -> list[Listed]:
+    found, first = [], dict[Path, Row]()
     with about(str(path)):
-        for name, text in _names_and_labels(path):
-            label = _whole(re.sub(r"^(n\d{8})\s.*", r"\1", text))
-            if (stem := _stem(name)) in stems and labels.setdefault(stem, label) != label:
-                raise OfframpError(f"it gives {stem} two labels. Use a CSV of paths and labels as path.")
-        if not any(labels.values()):
-            raise OfframpError("no line has an image's name and then its label.")
-    return labels
+        for row in table_rows(path, group):
+            if not (file := file_named(path, row.name)):
+                raise OfframpError(
+                    f"line {row.line} names {path.parent / row.name}, which is not a file. Paths start at "
+                    "the CSV's folder. For images in another, name that as path, and the CSV as labels."
+                )
+            if not row.label:
+                raise OfframpError(f"line {row.line} needs a label.")
+            if first.setdefault(file, row).label != row.label:
+                raise OfframpError(
+                    f"lines {first[file].line} and {row.line} give {row.name} two labels. Keep one."
+                )
+            found.append(Listed(file, row.split, row.label, row.group))
+    return found
 
 
-def _names_and_labels(path: Path) -> Iterator[tuple[str, str]]:
-    with suppress(MissingColumns):
-        table = read_table(path, ("path", "label"), MAX_TABLE_MIB, _SYNONYMS)
-        yield from ((cells["path"], cells["label"]) for _, cells in table.lines)
-        return
-    for line in read_text(path, MAX_TABLE_MIB).splitlines():
-        line = line.strip(" \t\ufeff")
-        # With only spaces between them, the name ends at its suffix and the label may have several words.
-        if spaced := _SPACED.fullmatch(line):
-            cells = list(spaced.groups())
-        elif separator := next((mark for mark in "\t;," if mark in line), None):
-            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator)) if cell.strip()]
-        else:
-            cells = line.split(maxsplit=1)
-        has_box = len(cells) == 6 and not cells[1].isdecimal() and "".join(cells[2:]).isdecimal()
-        if len(cells) > 2 and is_image(cells[0]) and not has_box:
-            raise OfframpError(f"{line!r} has several values. Add a header that names path and label.")
-        if len(cells) > 1:
-            yield cells[0], cells[1]
-
-
-def _stem(name: str) -> str:
-    name = unicodedata.normalize("NFC", re.split(r"[/\\]", name)[-1]).lower()
-    return name.rpartition(".")[0] if is_image(name) else name
-
-
-def _whole(label: str) -> str:
-    """Spreadsheets and pandas write 3 as 3.0."""
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", label)
-
-
-def _in_folders(root: Path, labels: Path | None) -> list[Listed]:
+def _in_folder(root: Path, labels: Path | None, group: str | None) -> list[Listed]:
     names = [relative for relative, _ in data_files(root)]
     if tiny := next((name for name in names if name.endswith(TINY_IMAGENET_LABELS)), None):
         # Tiny ImageNet's test images have no labels.
         unlabelled, labels = re.sub(r"val/[^/]*$", "test/images/", tiny), labels or root / tiny
         names = [name for name in names if not name.startswith(unlabelled)]
-    paths = [name.split("/") for name in names if is_image(name)]
-    given = _labels_by_stem(labels, {_stem(parts[-1]) for parts in paths}) if labels else {}
-    # An unpacked archive often wraps everything in a folder or two.
-    depth = 0
-    while paths and all(len(parts) > depth + 2 and parts[depth] == paths[0][depth] for parts in paths):
-        if paths[0][depth].lower() in _SPLIT_WORDS and not any(
-            p[depth + 1].lower() in _SPLIT_WORDS for p in paths
-        ):
-            break
-        depth += 1
-    has_splits = any(_SPLIT_WORDS.get(parts[depth].lower()) in ("val", "test") for parts in paths) or all(
-        parts[depth].lower() in _SPLIT_WORDS and len(parts) > depth + 2 for parts in paths
-    )
-    found = []
-    for parts in paths:
-        file, below = root.joinpath(*parts), parts[depth:]
-        split = _SPLIT_WORDS.get(below[0].lower()) if has_splits else "train"
-        label = given.get(_stem(file.name)) if given else None
-        if not label and len(below) >= 2 + has_splits and ((split == "train" and has_splits) or not given):
-            label = below[has_splits]
-        if not split or not label:
-            layout = "train/, val/ or test/, then " * has_splits
+    images = _placed(root, filter(is_image, names))
+    tables = [] if labels else [root / n for n in names if is_table(n) and is_label_table(root / n)]
+    if labels:
+        with about(str(labels)):
+            rows = Matcher(root, images).match(labels, labels_file_rows(labels, group))
+            if images and not rows:
+                raise OfframpError("no line has an image's name and then its label.")
+    elif all(place.label for place in images.values()) and len({p.label for p in images.values()}) > 1:
+        _check_class_folders(root, images, tables)
+        rows = {}
+    else:
+        rows = _from_tables(root, images, tables, group)
+    found, classes = [], {row.label for row in rows.values()}
+    labels_training_images = any(images[name].split == "train" for name in rows)
+    for name, place in images.items():
+        # Class folders under train/ count even beside a table, as in ImageNet.
+        by_folder = place.split == "train" and (place.label in classes or not labels_training_images)
+        row = rows.get(name) or Row(0, name, place.label if by_folder or not rows else "")
+        if not row.label:
             raise OfframpError(
-                f"{file} has no class. Keep every image in {layout}a folder named for its class, or name it "
-                f"in {labels or 'a labels file'}."
+                f"{root / name} has no class. Keep it in a folder named for its class, or name it in "
+                f"{labels or 'a labels file, or in a CSV beside it with the columns path and label'}."
             )
-        found.append(Listed(file, split, label))
+        found.append(Listed(root / name, row.split or place.split, row.label, row.group))
     return found
 
 
-def in_table(path: Path, group: str | None = None) -> list[Listed]:
-    found, column = [], (group or "group").strip().lower()
-    with about(str(path)):
-        for line, cells in read_table(path, ("path", "label"), MAX_TABLE_MIB, _SYNONYMS).lines:
-            name, split = cells["path"].replace("\\", "/"), cells.get("split", "train").lower()
-            # macOS and other systems store accents differently.
-            forms = (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name))
-            if not (file := next((f for form in forms if (f := path.parent / form).is_file()), None)):
-                raise OfframpError(
-                    f"line {line} names {path.parent / name}, which is not a file. "
-                    "Paths start at the CSV's folder."
-                )
-            if not cells["label"] or split not in _SPLIT_WORDS:
-                raise OfframpError(f"line {line} needs a label, and train, val or test in any split column.")
-            found.append(
-                Listed(file, _SPLIT_WORDS[split], _whole(cells["label"]), cells.get(column, "").casefold())
-            )
+def _placed(root: Path, images: Iterable[str]) -> dict[str, Place]:
+    folders = {name: tuple(name.split("/")[:-1]) for name in images}
+    with about(str(root)):
+        found = places(folders.values())
+    if unlabelled := [name for name, folder in folders.items() if found[folder].split == UNLABELLED]:
+        log.warning(
+            "Left out %d images that are in no split, such as %s.", len(unlabelled), root / unlabelled[0]
+        )
+    return {name: found[folder] for name, folder in folders.items() if found[folder].split != UNLABELLED}
+
+
+def _from_tables(
+    root: Path, images: dict[str, Place], tables: list[Path], group: str | None
+) -> dict[str, Row]:
+    """Return each image's row in the tables among them. A table such as test.csv also gives the split."""
+    if not tables:
+        return {}
+    found, source, matcher = dict[str, Row](), dict[str, Path](), Matcher(root, images)
+    for table in tables:
+        with about(str(table)), suppress(MissingColumns):
+            for name, row in matcher.match(table, table_rows(table, group)).items():
+                split = row.split or plain_split(table.stem) or images[name].split
+                before = found.get(name, row)
+                if before.label != row.label or before.split not in ("", split or before.split):
+                    raise OfframpError(f"it and {source[name]} disagree about {name}. Name one as labels.")
+                found[name], source[name] = row._replace(split=split or before.split), table
     return found
+
+
+def _check_class_folders(root: Path, images: dict[str, Place], tables: list[Path]) -> None:
+    """Say if the folders that were taken as classes may be something else."""
+    inside = defaultdict[str, set[str]](set)
+    for place in set(images.values()):
+        inside[place.label].update(place.deeper[:1])
+    first, *others = inside.values()
+    if len(first) > 1 and all(other == first for other in others):
+        log.warning(
+            "The classes of %s are %s, and each has the folders %s. If those are the classes, name the "
+            "folders above them train and test.",
+            *(root, ", ".join(sorted(inside)[:5]), ", ".join(sorted(first)[:5])),
+        )
+    with suppress(OfframpError):
+        rows = _from_tables(root, images, tables, None)
+        pairs = {(images[name].label, row.label) for name, row in rows.items()}
+        splits = {row.split for row in rows.values()} - {place.split for place in images.values()}
+        if len(pairs) > len(dict(pairs)) or splits - {"train"}:
+            log.warning(
+                "The folders of %s give its classes and splits, but %s gives others. To use that, name it "
+                "as labels.",
+                *(root, " or ".join(table.name for table in tables[:3])),
+            )

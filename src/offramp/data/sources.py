@@ -14,10 +14,11 @@ from offramp.data.arrays import as_collection
 from offramp.data.batches import read_batches
 from offramp.data.collection import Collection
 from offramp.data.image_files import read_files
-from offramp.data.listing import Listed, in_table, is_table, listed
+from offramp.data.labels.tables import is_label_table, named_files
+from offramp.data.listing import Listed, listed
 from offramp.data.npz import read_npz
 from offramp.data.public import PUBLIC_SETS, downloaded
-from offramp.data.walking import IDX_FILE, data_files, is_image
+from offramp.data.walking import IDX_FILE, data_files, is_image, is_table
 from offramp.errors import OfframpError
 from offramp.tabular import MissingColumns
 
@@ -41,21 +42,20 @@ def _unpacked(archive: Path, room: Path) -> Path:
     """Return the folder, or the list of paths and labels in it."""
     (folder := room / archive.name).mkdir(parents=True)
     unpack(archive, folder)
-    lists = []
-    for table in (file for file in sorted(folder.rglob("[!.]*.[cCtT][sS][vV]")) if is_table(file)):
+    tables = [folder / name for name, _ in data_files(folder) if is_table(name)]
+    lists = [table for table in tables if is_label_table(table) and any(named_files(table))]
+    if len(lists) == 1:
         with suppress(MissingColumns):
-            if not all(item.file.resolve().is_relative_to(folder.resolve()) for item in in_table(table)):
-                raise OfframpError(f"{table} names files outside its archive.")
-            lists.append(table)
-    if len(lists) > 1:
-        raise OfframpError(f"{lists[0]} and {lists[1].name} both list images. Unpack it, and name each.")
-    return lists[0] if lists else folder
+            if not all(item.file.resolve().is_relative_to(folder.resolve()) for item in listed(lists[0])):
+                raise OfframpError(f"{lists[0]} names files outside its archive.")
+            return lists[0]
+    return folder
 
 
 def _read(source: Source, path: Path | None, held_out: Path | None) -> Collection:
     if path and IDX_FILE.fullmatch(path.name):
         raise OfframpError("name the folder that has the IDX files.")
-    if path and path.is_file() and not is_table(path):
+    if path and path.is_file() and not is_table(path.name):
         return as_collection(read_npz(path))
     if path and path.is_dir():
         files = data_files(path)
@@ -76,5 +76,13 @@ def _listed(source: Source, path: Path | None, held_out: Path | None) -> list[Li
     if held_out:
         if any(item.split != "train" for item in found):
             raise OfframpError("it has val or test images already. Remove held_out.")
-        found += [item._replace(split="test") for item in listed(held_out, source.labels, source.group)]
+        found += listed(held_out, source.labels, source.group, held_out=True)
+    trained = {item.label.casefold() for item in found if item.split == "train"}
+    for split in ("val", "test"):
+        own = [item for item in found if item.split == split]
+        if trained and own and trained.isdisjoint(item.label.casefold() for item in own):
+            raise OfframpError(
+                f"the {split} images have none of the training images' classes: {own[0].file} has "
+                f"{own[0].label}, and they have such as {min(trained)}. Name the classes alike."
+            )
     return found

@@ -16,6 +16,7 @@ IDX_FILE = re.compile(r".*?(train|t10k|test)[-_](images|labels)[-.]idx\d[-.]ubyt
 CIFAR_FILE = re.compile(
     r"(data_batch_\d|test_batch|train|test|meta|batches\.meta|fine_label_names)(\.bin|\.txt)?"
 )
+TABLE_SUFFIXES = (".csv", ".tsv")
 TINY_IMAGENET_LABELS = "val_annotations.txt"
 
 
@@ -23,15 +24,19 @@ def is_image(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES)
 
 
+def is_table(name: str) -> bool:
+    return name.lower().endswith(TABLE_SUFFIXES)
+
+
 def _is_data(name: str) -> bool:
     return (
-        bool(is_image(name) or IDX_FILE.fullmatch(name) or CIFAR_FILE.fullmatch(name))
+        bool(is_image(name) or is_table(name) or IDX_FILE.fullmatch(name) or CIFAR_FILE.fullmatch(name))
         or name == TINY_IMAGENET_LABELS
     )
 
 
 def data_files(root: Path) -> list[tuple[str, os.DirEntry[str]]]:
-    """Return the images and the files of known layouts below a folder, with their relative paths, sorted."""
+    """Return the images, tables and files of known layouts below a folder, by relative path, sorted."""
     found = []
     for item in _walk(root, "", frozenset()):
         found.append(item)
@@ -47,6 +52,11 @@ def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[tuple[s
         for entry in entries:
             if entry.name.startswith(".") or entry.name in ("__MACOSX", "@eaDir"):
                 continue
+            if entry.is_symlink() and not (link := Path(entry)).exists():
+                raise OfframpError(
+                    f"{link} is a link to {link.readlink()}, which is not there. Restore that, or "
+                    "remove the link."
+                )
             if entry.is_dir():
                 yield from _walk(Path(entry.path), f"{prefix}{entry.name}/", above | {real})
             elif _is_data(entry.name):

@@ -2,21 +2,26 @@
 
 import math
 import re
-import unicodedata
 from pathlib import Path
+
+import pandas as pd
 
 from offramp.errors import OfframpError
 from offramp.report.merit import Entrant
+from offramp.report.units import power_unit, throughput_unit
 from offramp.tabular import Table, read_table
 
 COLUMNS = ("model", "runtime", "accuracy", "throughput", "power")
 MAX_MIB, MAX_ROWS = 10, 2000
+_HEADINGS = {name: [rf"{name}( ?[(\[%].*| name)?"] for name in COLUMNS[:2]} | {
+    name: [rf"{name}( ?[(\[%].*)?", rf"{name}\b.*"] for name in COLUMNS[2:]
+}
 _GROUPED_OR_DECIMAL = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
 def read_measurements(path: Path) -> list[Entrant]:
     try:
-        return _entrants(read_table(path, COLUMNS, MAX_MIB))
+        return _entrants(read_table(path, _HEADINGS, COLUMNS, MAX_MIB))
     except OSError as error:
         raise OfframpError(f"Cannot read {path}: {error.strerror}.") from error
     except OfframpError as error:
@@ -38,42 +43,45 @@ def _decimal_mark(cells: list[str], separator: str) -> str:
     return sure.pop() if sure else "."
 
 
-def _number(cell: str, mark: str, where: str) -> float:
-    group = re.escape("." if mark == "," else ",")
-    plain = re.sub(rf"(?<=\d)[{group}\s'](?=\d{{3}}(?!\d))", "", cell.rstrip("% \xa0")).replace(mark, ".")
-    try:
-        value = float(plain)
-    except ValueError:
-        value = math.nan
-    if not 0 < value < math.inf:
+def _numbers(cells: pd.DataFrame, separator: str) -> pd.DataFrame:
+    texts = cells.stack().str.rstrip("% \xa0\u202f")
+    mark = _decimal_mark(texts.tolist(), separator)
+    thousands = rf"(?<=\d)[{'.' if mark == ',' else ','}\s'\u2019](?=\d{{3}}(?!\d))"
+    plain = texts.replace(re.compile(thousands), "", regex=True).str.replace(mark, ".")
+    values = pd.to_numeric(plain, errors="coerce").astype(float)
+    if not (usable := values.between(0, math.inf, inclusive="neither")).all():
+        line, name = usable.idxmin()
         raise OfframpError(
-            f"{where} is {cell!r}. It must be a number above zero, with any unit in the header."
+            f"{name} on line {line} is {cells.at[line, name]!r}. It must be a number above zero, with any "
+            "unit in the header."
         )
-    return value
+    return values.unstack()
+
+
+def _fractions(values: pd.Series, cells: pd.Series, heading: str) -> pd.Series:
+    if re.search("(?i)err|loss|drop|‰", heading):
+        raise OfframpError(f"the column {heading} is no fraction or percentage of right answers. Give that.")
+    percent = cells.str.contains("%") | (values > 1)
+    if "%" in heading and not percent.any():
+        raise OfframpError(f"the column {heading} has no value above 1. If they are fractions, remove the %.")
+    if values.max() > 100 or (percent.any() and not percent.all() and "%" not in heading):
+        raise OfframpError("accuracy must be all fractions up to 1, or all percentages up to 100.")
+    return values / (100 if percent.any() else 1)
 
 
 def _entrants(table: Table) -> list[Entrant]:
-    lines, header, separator = table.lines, table.header, table.separator
-    if not 0 < len(lines) <= MAX_ROWS:
-        raise OfframpError(f"it has {len(lines)} rows of measurements. It needs 1 to {MAX_ROWS}.")
-    mark = _decimal_mark([cells[n].rstrip("% \xa0") for _, cells in lines for n in COLUMNS[2:]], separator)
-    accuracy, throughput, power = (
-        [_number(cells[name], mark, f"{name} on line {line}") for line, cells in lines]
-        for name in COLUMNS[2:]
-    )
-    percent = [
-        "%" in cells["accuracy"] or value > 1 for (_, cells), value in zip(lines, accuracy, strict=True)
-    ]
-    if max(accuracy) > 100 or (any(percent) and not all(percent) and "%" not in header["accuracy"]):
-        raise OfframpError("accuracy must be all fractions up to 1, or all percentages up to 100.")
-    labels = [unicodedata.normalize("NFC", f"{cells['model']} / {cells['runtime']}") for _, cells in lines]
-    for index, (line, cells) in enumerate(lines):
-        if not (cells["model"] and cells["runtime"]):
-            raise OfframpError(f"line {line} lacks its model or runtime. Fill in merged cells.")
-        if labels[index] in labels[:index]:
-            raise OfframpError(
-                f"line {line} repeats {labels[index]}. Give each row its own model or runtime."
-            )
-    watts = 1e-3 if re.search(r"\bmW\b", header["power"]) else 1
-    rows = zip(labels, accuracy, throughput, power, strict=True)
-    return [Entrant(label, a / (100 if any(percent) else 1), t, p * watts) for label, a, t, p in rows]
+    if not 0 < len(table.rows) <= MAX_ROWS:
+        raise OfframpError(f"it has {len(table.rows)} rows of measurements. It needs 1 to {MAX_ROWS}.")
+    cells = table.frame()[list(table.columns.values())].set_axis(list(table.columns), axis=1)
+    header = {name: table.header[at] for name, at in table.columns.items()}
+    rate, watts = throughput_unit(header["throughput"]), power_unit(header["power"])
+    values = _numbers(cells[list(COLUMNS[2:])], table.separator)
+    if (unnamed := (cells.model == "") | (cells.runtime == "")).any():
+        raise OfframpError(f"line {unnamed.idxmax()} lacks its model or runtime. Fill in merged cells.")
+    labels = (cells.model + " / " + cells.runtime).str.normalize("NFC")
+    if labels.duplicated().any():
+        line = labels.duplicated().idxmax()
+        raise OfframpError(f"line {line} repeats {labels[line]}. Give each row its own model or runtime.")
+    accuracy = _fractions(values.accuracy, cells.accuracy, header["accuracy"])
+    throughput = (values.throughput * rate.factor) ** rate.exponent
+    return list(map(Entrant, labels, accuracy, throughput, values.power * watts.factor))

@@ -49,14 +49,18 @@ def regions(entrants: Sequence[Entrant], worst: bool = False) -> list[Region]:
     found = []
     for index, own in enumerate(logs):
         corners = np.eye(3)
-        for other in logs:
-            corners = _clipped(corners, own - other)
+        normals = own - logs
+        # Clipping by the rival that is furthest ahead leaves few others that are ahead anywhere.
+        while len(corners) and (leads := (corners @ normals.T).min(axis=0)).min(initial=0) < 0:
+            rival = leads.argmin()
+            corners, leads[rival] = _clipped(corners, normals[rival]), 0
+            normals = normals[leads < 0]
         x, y = corners[:, 0], corners[:, 1]
         # The shoelace formula, over a triangle whose area is one half.
         share = abs(float(x @ np.roll(y, 1) - y @ np.roll(x, 1)))
         if share > 1e-9:
             found.append(
-                Region([e.label for e, g in zip(entrants, group, strict=True) if g == index], corners, share)
+                Region([entrants[at].label for at in np.flatnonzero(group == index).tolist()], corners, share)
             )
     return sorted(found, key=lambda region: -region.share)
 
@@ -68,8 +72,6 @@ def area_shares(found: Sequence[Region]) -> dict[str, float]:
 def _clipped(corners: NDArray[np.float64], normal: NDArray[np.float64]) -> NDArray[np.float64]:
     """Keep the part of a convex polygon where the product with `normal` is not negative."""
     sides = corners @ normal
-    if (sides >= 0).all():
-        return corners
     kept = []
     for index, (corner, side) in enumerate(zip(corners, sides, strict=True)):
         before, side_before = corners[index - 1], sides[index - 1]

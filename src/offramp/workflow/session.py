@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from snakemake.utils import update_config
+
 from offramp.config.load import load_settings, read_yaml
 from offramp.config.settings import Settings
 from offramp.errors import ERROR_MARK, OfframpError
@@ -12,18 +14,22 @@ from offramp.workflow.boards import expected_seconds
 from offramp.workflow.user_files import outside_digests
 
 
-def settings_for(config: Mapping[str, Any], files: Sequence[Path], home: Path) -> Settings:
-    """Return the user's settings, or the demo's if there are none. They are never merged."""
+def settings_for(overrides: Mapping[str, Any], files: Sequence[Path], home: Path) -> Settings:
+    """Return the user's settings, or the demo's if there are none. They are never merged.
+
+    `overrides` are those of `--config`. Snakemake's own reading of the files is not used: it makes 8 of 010.
+    """
     try:
-        for file in files:
-            read_yaml(Path(file))
+        config: dict[str, Any] = {}
+        for layer in [*(read_yaml(Path(file)) for file in files), overrides]:
+            update_config(config, layer)
         if files or {"models", "datasets"} & set(config):
             return _readable(load_settings(config))
         demo = read_yaml(home / "config/demo.yaml")
         for dataset in demo["datasets"].values():
             path = home / dataset["path"]
             dataset["path"] = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-        return load_settings(demo | dict(config))
+        return load_settings(demo | config)
     except OfframpError as error:
         sys.exit(str(error))
     except OSError as error:

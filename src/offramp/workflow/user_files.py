@@ -6,14 +6,15 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from offramp.data.listing import in_table, is_table
-from offramp.data.walking import data_files
+from offramp.data.labels.tables import is_label_table, named_files
+from offramp.data.walking import data_files, is_table
 from offramp.digests import file_digest
+from offramp.errors import OfframpError
 from offramp.hub import fetch
-from offramp.tabular import MissingColumns
 
 CACHE = Path(".snakemake/offramp/digests")
 
@@ -32,17 +33,22 @@ def outside_digests(path: Path) -> dict[str, str]:
         # Every write changes ctime, and no tool can set it back.
         stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
         before = known["files"].get(name)
-        files[name] = before if before and before[0] == stamp else [stamp, file_digest(Path(file))]
+        files[name] = before if before and before[0] == stamp else [stamp, _digest(name, Path(file))]
     if files != known["files"]:
         known = {"files": files, "beside": _external_weights(path)}
         CACHE.mkdir(parents=True, exist_ok=True)
         entry.write_text(json.dumps(known))
-    content = json.dumps({name: digest for name, (_, digest) in files.items()})
+    content = json.dumps({name: digest for name, (_, digest) in files.items() if digest})
     digests = {str(path): hashlib.sha256(content.encode()).hexdigest()}
     for other in (path.parent / name for name in known["beside"]):
         fetch(other)
         digests |= outside_digests(other) if other.is_file() and other != path else {}
     return digests
+
+
+def _digest(name: str, file: Path) -> str:
+    """A table in a folder counts only if it may label images, so that an edit to notes reruns nothing."""
+    return "" if is_table(name) and not is_label_table(file) else file_digest(file)
 
 
 def _files_of(path: Path) -> Sequence[tuple[str, os.DirEntry[str] | Path]]:
@@ -51,9 +57,11 @@ def _files_of(path: Path) -> Sequence[tuple[str, os.DirEntry[str] | Path]]:
     if path.is_dir():
         return data_files(path)
     files = [("", path)]
-    # A labels file is a table of another kind. If this one is meant as a list, its job says what it lacks.
-    with suppress(MissingColumns):
-        files += [(str(item.file), item.file) for item in (in_table(path) if is_table(path) else [])]
+    if is_table(path.name):
+        # A labels file names images that are elsewhere. If this one is meant as a list, its job says what
+        # is wrong with it.
+        with suppress(OfframpError):
+            files += [(str(file), file) for file in takewhile(bool, named_files(path)) if file]
     return files
 
 
