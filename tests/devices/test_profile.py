@@ -8,11 +8,16 @@ import pytest
 
 from offramp.bundle.litert import find_python
 from offramp.cascade.scores import Scores, read_scores, write_scores
+from offramp.cascade.tables import open_pairs
 from offramp.config.device import Device
+from offramp.config.promise import Promise
+from offramp.config.search import Objective
 from offramp.devices.profile import profile
+from offramp.errors import OfframpError
 from offramp.graphs import quantising
+from offramp.jobs.recommend import recommend_plan
 from offramp.levels.library import make_levels
-from offramp.stored import read_json
+from offramp.stored import read_json, write_json
 from support.projects import QUICK_TIMING
 
 LEVELS = ["net/exit1", "net/exit2", "net"]
@@ -44,11 +49,45 @@ def test_every_level_gets_figures_and_the_layers_share_the_energy(net, tmp_path)
 def test_scores_that_differ_from_the_hosts_are_taken_on_the_device(net, tmp_path):
     for split in ("test", "val"):
         true = read_scores([net.scores["fp32"]], split)
-        write_scores(tmp_path, split, Scores(true.labels, {key: 1.1 * z for key, z in true.logits.items()}))
+        write_scores(tmp_path, split, Scores(true.labels, {key: 1.03 * z for key, z in true.logits.items()}))
     assert profiled(net, tmp_path, "onnxruntime", scores=tmp_path)["scored_on_device"]
     taken = read_scores([tmp_path / "out"], "val")
     for name, logits in true.logits.items():
         assert np.ptp(taken.logits[name] - logits, axis=1).max() < 1e-3
+
+
+def test_an_fp32_runtime_that_disagrees_with_the_source_is_left_out(net, tmp_path):
+    true = read_scores([net.scores["fp32"]], "val")
+    source = true.logits | {"net": np.roll(true.logits["net"], 1, axis=1)}
+    write_scores(tmp_path, "val", Scores(true.labels, source))
+    record = profiled(net, tmp_path, "opencv", scores=tmp_path)
+    assert record["costs"] == {}
+    assert "disagrees with the source model" in record["skipped"]["net"]
+    with pytest.raises(
+        OfframpError, match=r"no runtime on board can run the reference.*opencv: it disagrees"
+    ):
+        recommend_plan(
+            tmp_path,
+            net.data,
+            [tmp_path / "out"],
+            [net.scores["fp32"]],
+            None,
+            ["fp32"],
+            Objective(),
+            Promise(),
+        )
+
+
+def test_a_job_on_a_slowed_device_does_not_make_its_model_look_slow(net, tmp_path):
+    record = profiled(net, tmp_path, "onnxruntime")
+    slowed = {name: cost | {"alone_s": 2 * cost["alone_s"]} for name, cost in record["costs"].items()}
+    (tmp_path / "later").mkdir()
+    later = {"runtime": "opencv", "costs": slowed, "anchor_s": 2 * record["anchor_s"]}
+    write_json(tmp_path / "later/costs.json", record | later)
+    pairs = open_pairs([tmp_path / "out", tmp_path / "later"], [net.scores["fp32"]])
+    assert [pair.table.costs["net"].alone_s for pair in pairs.values()] == pytest.approx(
+        2 * [record["costs"]["net"]["alone_s"]]
+    )
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ from .pace import slowdown, sum_seconds
 from .run import import_runtime
 from .sensors import SENSORS, Sensor, SensorError
 from .store import Store
-from .timing import Loop
+from .timing import AnchorLoop, Loop
 
 BOARD_LOCK = Path("/tmp/offramp-board.lock")
 BEAT_S, HOST_SILENCE_BEATS = 1, 30
@@ -96,12 +96,13 @@ class Agent:
         return received(done.stdout) or {"unsupported": f"it crashed with status {done.returncode}. {said}"}
 
     def window(self, seconds: float, revision: int, **loop: Any) -> dict[str, Any]:
+        """Time the bundle that `loop` names, or else the anchor."""
         key = json.dumps(loop, sort_keys=True)
         if key not in self._loops:
             total, free = (board.memory_mb("/proc/meminfo", field) for field in ("MemTotal", "MemAvailable"))
             if len(self._loops) > 64 or (total and free and free < total / 3):
                 self._loops.clear()
-            self._loops[key] = Loop(**loop)
+            self._loops[key] = Loop(**loop) if loop else AnchorLoop()
         with board.ThrottleWatch(self._sysfs) as watch:
             # The first sum wakes an idle core.
             paces = [min(sum_seconds(), sum_seconds())]

@@ -9,16 +9,17 @@ from typing import Any, Callable, Iterable
 
 import numpy as np
 
-from .run import Cascade
+from .run import Answer, Cascade
 
 WARM_UP_SHARE = 0.15
+ANCHOR_SIZE = 128
 
 
 class Loop:
     """Each window starts with the `opening` images, then resumes its way through the `pool`."""
 
     def __init__(self, manifest: dict[str, Any], opening: str, pool: str) -> None:
-        self._cascade = Cascade(manifest=manifest)
+        self._cascade: Callable[[Any], Answer] = Cascade(manifest=manifest)
         self._opening, self._pool = (
             list(np.load(opening)),
             cycle(np.load(pool, mmap_mode="r").view(np.ndarray)),
@@ -51,6 +52,15 @@ class Loop:
             if stamps[-1] > end and len(levels) >= at_least:
                 break
         return stamps, levels
+
+
+class AnchorLoop(Loop):
+    """The same matrix product in every job and with every runtime. Its time shows how fast the device is."""
+
+    def __init__(self) -> None:
+        matrix = np.ones((ANCHOR_SIZE, ANCHOR_SIZE), np.float32)
+        self._cascade = lambda values: Answer(values @ values, 0)
+        self._opening, self._pool = [matrix], cycle([matrix])
 
 
 def _summary(latencies: Any) -> dict[str, Any]:

@@ -48,6 +48,9 @@ class Choice:
     precision: str
     plan: Plan
 
+    def __str__(self) -> str:
+        return f"{' → '.join(self.plan.levels)}, on {self.runtime} in {self.precision.upper()}"
+
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Choice":
         return cls(record["runtime"], record["precision"], Plan.from_record(record["plan"]))

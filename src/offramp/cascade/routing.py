@@ -18,8 +18,12 @@ class Outcome:
     labels: NDArray[np.int64]
 
     @property
+    def answers(self) -> NDArray[np.intp]:
+        return self.probabilities.argmax(axis=1)
+
+    @property
     def wrong(self) -> NDArray[np.bool_]:
-        return self.probabilities.argmax(axis=1) != self.labels
+        return self.answers != self.labels
 
     @property
     def top1(self) -> float:

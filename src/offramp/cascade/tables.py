@@ -26,6 +26,12 @@ class Pair:
         return read_scores(self.score_folders, split)
 
 
+def float_folders(scores: Iterable[Path]) -> dict[str, Path]:
+    """Return the folder of each model's FP32 scores on the host."""
+    about = {folder: read_json(folder / "about.json") for folder in scores}
+    return {record["model"]: folder for folder, record in about.items() if record["precision"] == "fp32"}
+
+
 def open_pairs(costs: Iterable[Path], scores: Iterable[Path]) -> dict[tuple[str, str], Pair]:
     """`costs` and `scores` are the output folders of the rules of those names."""
     host = {}
@@ -38,18 +44,28 @@ def open_pairs(costs: Iterable[Path], scores: Iterable[Path]) -> dict[tuple[str,
         if record["costs"]:
             scored = folder if record["scored_on_device"] else host[record["model"], record["precision"]]
             groups[record["runtime"], record["precision"]].append((record, scored))
+    anchor_s = min((record["anchor_s"] for group in groups.values() for record, _ in group), default=0)
     return {
-        key: Pair(*key, _table([record for record, _ in group]), tuple(folder for _, folder in group))
+        key: Pair(
+            *key, _table([record for record, _ in group], anchor_s), tuple(folder for _, folder in group)
+        )
         for key, group in sorted(groups.items())
     }
 
 
-def _table(records: list[dict[str, Any]]) -> CostTable:
+def _table(records: list[dict[str, Any]], anchor_s: float) -> CostTable:
+    """Jobs ran at different times. Scale each one's times as if its anchor had taken `anchor_s`."""
+    costs, gates_s = {}, []
+    for record in records:
+        scale = anchor_s / record["anchor_s"]
+        gates_s += [scale * seconds for seconds in record["gates_s"]]
+        for name, cost in record["costs"].items():
+            costs[name] = LevelCost(**cost | {key: scale * cost[key] for key in ("alone_s", "detour_s")})
     return CostTable(
         {level["name"]: Level(**level) for record in records for level in record["levels"]},
-        {name: LevelCost(**cost) for record in records for name, cost in record["costs"].items()},
+        costs,
         fmean(record["idle_w"] for record in records),
         max(record["base_memory_mb"] for record in records),
-        fmean([seconds for record in records for seconds in record["gates_s"]] or [0]),
+        fmean(gates_s or [0]),
         records[0]["runtime"] != "onnxruntime",
     )

@@ -115,6 +115,7 @@ def _write(out: Path, name: str, found: Collection, splits: dict[str, Rows], des
     record = {"classes": found.classes, "images": counts, "came_split": set(found.splits) != {"train"}}
     if found.groups is not None:
         np.save(out / "val.groups.npy", np.unique(found.groups[splits["val"]], return_inverse=True)[1])
+        record["largest_group"] = int(np.unique(found.groups, return_counts=True)[1].max())
     write_json(
         out / "dataset.json", record | {"design_images": design_images, "grouped": found.groups is not None}
     )

@@ -40,6 +40,8 @@ class Prepared:
     """Validation starts with this many design images, which may choose things. The rest are proof images."""
     val_groups: NDArray[np.intp] | None = None
     """Validation images with the same number belong to one burst or video."""
+    largest_group: int = 1
+    """The most images that any group has, in any split."""
 
     @property
     def design(self) -> Split:
@@ -74,4 +76,7 @@ def open_prepared(folder: Path) -> Prepared:
         for name in SPLITS
     )
     groups = np.load(folder / "val.groups.npy") if about.get("grouped") else None
-    return Prepared(about["classes"], train, val, test, about["came_split"], about["design_images"], groups)
+    largest = about.get("largest_group", 1)
+    return Prepared(
+        about["classes"], train, val, test, about["came_split"], about["design_images"], groups, largest
+    )

@@ -6,7 +6,7 @@ import shutil
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -19,7 +19,7 @@ from offramp.agent.timing import WARM_UP_SHARE
 from offramp.bundle.write import Target
 from offramp.config.device import Device
 from offramp.devices.board import Board, named_faults
-from offramp.devices.figures import Figures, figures_of
+from offramp.devices.figures import Figures, figures_of, paired_figures
 from offramp.devices.link import LinkLost
 from offramp.devices.locks import meter_lock
 from offramp.devices.recording import MIN_SAMPLES, Recording
@@ -27,6 +27,7 @@ from offramp.errors import OfframpError, Unsupported
 from offramp.progress import note, progress
 
 THROTTLED_TRIES = 3
+PAIRED_ROUNDS_A_REPEAT = 5
 MOST_SLOWDOWN, PATIENCE_WINDOWS, MOST_PATIENCE_S = 1.15, 400, 60
 
 
@@ -103,33 +104,54 @@ class Bench:
             )
         )
 
-    def measure(self, subjects: Sequence[Subject], title: str, time_only: bool = False) -> dict[str, Figures]:
-        """With `time_only`, windows are short and their power is an estimate, even where there is a meter."""
-        recording = None if time_only else self.board.recording
-        if recording and subjects and not self._metered_s:
-            self._take_baseline(recording)
+    def measure(
+        self, subjects: Sequence[Subject], title: str, time_only: bool = False, paired: bool = False
+    ) -> dict[str, Figures]:
+        """With `time_only`, windows are short and their power is an estimate, even where there is a meter.
+
+        `paired` is for subjects whose ratios will be stated. It takes more rounds of short windows.
+        """
+        if not subjects:
+            return {}
+        shares = [subject.shares for subject in subjects]
+        if recording := None if time_only else self.board.recording:
+            if not self._metered_s:
+                self._take_baseline(recording)
+            windows = self._in_turns(subjects, title, self._timing.windows(metered=True), recording)
+            figures = [figures_of(*own, self.idle_w, 0.5) for own in zip(windows, shares, strict=True)]
+        else:
+            rounds = self._timing.windows(metered=False) * (PAIRED_ROUNDS_A_REPEAT if paired else 1)
+            windows, shares = self._in_turns([*subjects, None], title, rounds), [*shares, [1]]
+            idle_w = self.board.device.estimate.idle_w
+            # Other work can only lengthen a short window, so the quicker ones are the truer.
+            *figures, anchor = (
+                paired_figures(windows, shares, idle_w)
+                if paired
+                else [figures_of(*own, idle_w, 0.25) for own in zip(windows, shares, strict=True)]
+            )
+            figures = [replace(own, anchor_s=anchor.latency_s) for own in figures]
+        return {subject.name: own for subject, own in zip(subjects, figures, strict=True)}
+
+    def _in_turns(
+        self, subjects: Sequence[Subject | None], title: str, rounds: int, recording: Recording | None = None
+    ) -> list[list[dict[str, Any]]]:
+        """Return each subject's windows. None stands for the anchor."""
         seconds = self._metered_s if recording else self._timing.seconds
-        repeats = self._timing.windows(metered=bool(recording))
-        windows: dict[str, list[dict[str, Any]]] = {subject.name: [] for subject in subjects}
-        turns = [(repeat, subject) for repeat in range(repeats) for subject in subjects]
+        names = [subject and subject.name for subject in subjects]
+        windows: list[list[dict[str, Any]]] = [[] for _ in subjects]
+        turns = [(repeat, at) for repeat in range(rounds) for at in range(len(subjects))]
         expected = tqdm.format_interval(len(turns) * seconds * (1 + WARM_UP_SHARE))
-        for repeat, subject in progress(f"{title} (about {expected})", "window", turns, delay=2):
-            key = json.dumps([subject.name, repeat, bool(recording)])
+        for repeat, at in progress(f"{title} (about {expected})", "window", turns, delay=2):
+            # The anchor is timed anew for each set of subjects.
+            key = json.dumps([names[at] or names, repeat, bool(recording)])
             if key not in self._done:
-                self._done[key] = self._quiet_window(subject, seconds, recording)
+                self._done[key] = self._quiet_window(subjects[at], seconds, recording)
                 with self._journal.open("a") as journal:
                     journal.write(json.dumps([key, self._done[key]]) + "\n")
-            windows[subject.name].append(self._done[key])
+            windows[at].append(self._done[key])
             if recording:
-                self.traces.append({"subject": subject.name, "repeat": repeat, **self._done[key]["trace"]})
-        idle_w = self.idle_w if recording else self.board.device.estimate.idle_w
-        # Other work can only lengthen a short window, so the quicker ones are the truer.
-        return {
-            subject.name: figures_of(
-                windows[subject.name], subject.shares, idle_w, 0.5 if recording else 0.25
-            )
-            for subject in subjects
-        }
+                self.traces.append({"subject": names[at], "repeat": repeat, **self._done[key]["trace"]})
+        return windows
 
     def _take_baseline(self, recording: Recording) -> None:
         """Measure idle power, and the meter's period, which modified firmware changes."""
@@ -142,7 +164,9 @@ class Bench:
         counted_s = max(1.5 * MIN_SAMPLES * period_s, 2 * meter.trim_s)
         self._metered_s = max(self._timing.seconds, meter.samples * period_s, 2 * meter.trim_s + counted_s)
 
-    def _quiet_window(self, subject: Subject, seconds: float, recording: Recording | None) -> dict[str, Any]:
+    def _quiet_window(
+        self, subject: Subject | None, seconds: float, recording: Recording | None
+    ) -> dict[str, Any]:
         """One burst of other work can cover all of a job's short windows. A meter's long ones outlast it."""
         window = self._steady_window(subject, seconds, recording)
         while not recording and window["slowdown"] > MOST_SLOWDOWN:
@@ -156,7 +180,9 @@ class Bench:
             self._patience_s -= time.monotonic() - start
         return window
 
-    def _steady_window(self, subject: Subject, seconds: float, recording: Recording | None) -> dict[str, Any]:
+    def _steady_window(
+        self, subject: Subject | None, seconds: float, recording: Recording | None
+    ) -> dict[str, Any]:
         for tries_left in reversed(range(THROTTLED_TRIES)):
             window = self.board.retrying(lambda: self._window(subject, seconds, recording))
             if not (causes := " and ".join(window["throttled"])):
@@ -171,16 +197,18 @@ class Bench:
             "against under-voltage, and a fan or a lower clock against heat."
         )
 
-    def _window(self, subject: Subject, seconds: float, recording: Recording | None) -> dict[str, Any]:
+    def _window(self, subject: Subject | None, seconds: float, recording: Recording | None) -> dict[str, Any]:
         board = self.board
-        files = {"opening": board.place(subject.opening), "pool": board.place(subject.pool)}
-        window = board.link.call(
-            "window",
-            seconds=seconds,
-            revision=board.device.revision,
-            manifest=board.place_bundle(subject.bundle),
-            **files,
+        loop = (
+            {}
+            if subject is None
+            else {
+                "manifest": board.place_bundle(subject.bundle),
+                "opening": board.place(subject.opening),
+                "pool": board.place(subject.pool),
+            }
         )
+        window = board.link.call("window", seconds=seconds, revision=board.device.revision, **loop)
         if not recording:
             stated = board.device.estimate
             # Time lost to other processes must not look like a saving.

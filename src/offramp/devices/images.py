@@ -24,3 +24,11 @@ def drawn(split: Split, count: int) -> NDArray[np.intp]:
 def saved(path: Path, split: Split, rows: NDArray[np.intp]) -> Path:
     np.save(path, split.images[rows])
     return path
+
+
+def all_saved(folder: Path, name: str, split: Split) -> list[Path]:
+    """Save a whole split, in files that a small board can hold in memory."""
+    rows, count = np.arange(len(split)), images_in_a_file(split)
+    return [
+        saved(folder / f"{name}{start}.npy", split, rows[start : start + count]) for start in rows[::count]
+    ]

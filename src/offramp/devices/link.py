@@ -42,6 +42,8 @@ for name, source in start["sources"].items():
         (package / str(os.getpid())).write_bytes(source.encode())
         (package / str(os.getpid())).replace(package / name)
 sys.path[0] = str(package.parent)
+# Idle BLAS threads spin, and would slow the window after the anchor's.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 from offramp_agent.serve import serve
 serve(workdir, start["sysfs"])
 """
@@ -86,7 +88,7 @@ class Link:
                 stdout=pipe,
                 stderr=pipe,
                 start_new_session=True,
-                env=os.environ | {"SSH_ASKPASS_REQUIRE": "never", "OPENBLAS_NUM_THREADS": "1"},
+                env=os.environ | {"SSH_ASKPASS_REQUIRE": "never"},
             )
         except OSError as error:
             raise OfframpError(f"cannot start {error.filename}: {error.strerror}.") from error

@@ -11,13 +11,13 @@ import numpy as np
 from offramp.bundle.stages import Library
 from offramp.bundle.write import write_bundle
 from offramp.cascade.plan import Choice, Plan
-from offramp.cascade.routing import route
+from offramp.cascade.routing import Outcome, route
 from offramp.cascade.tables import Pair, open_pairs
 from offramp.config.device import Device
 from offramp.data.prepared import open_prepared
 from offramp.devices import images
 from offramp.devices.bench import Bench, Subject, open_bench
-from offramp.errors import Unsupported
+from offramp.errors import Unsupported, about
 from offramp.stored import read_json, write_json
 
 MIN_AGREEMENT = 0.9
@@ -36,8 +36,11 @@ class PlanBench:
         split: str = "test",
     ) -> None:
         self._bench, self._scratch, self._pairs, self._split = bench, scratch, pairs, split
-        self._images = getattr(open_prepared(data), split)
-        self.library = cache(lambda precision: Library(levels, precision))
+        self._data = open_prepared(data)
+        self._images = getattr(self._data, split)
+        self._library = cache(lambda precision: Library(levels, precision))
+        self._files = cache(lambda name: images.all_saved(scratch, name, getattr(self._data, name)))
+        self._prepared = cache(self._prepare)
         self._rows = images.drawn(self._images, images.POOL_IMAGES)
         self._pool = images.saved(scratch / "pool.npy", self._images, self._rows)
         self._checked = images.saved(
@@ -45,25 +48,37 @@ class PlanBench:
         )
         self._count = 0
 
-    def measure(self, choices: Iterable[Choice], title: str) -> dict[Choice, dict[str, Any]]:
+    def subject(self, choice: Choice) -> Subject:
+        """Return a plan's bundle, which is written only once."""
+        with about(f"{choice} cannot run"):
+            return self._prepared(choice)[0]
+
+    def run(self, choice: Choice, split: str) -> Outcome:
+        """Return what a plan's bundle answers on the device, for every image of a split."""
+        trial = self._bench.trial(self.subject(choice).bundle, *self._files(split))
+        return Outcome(trial.levels, trial.probabilities, getattr(self._data, split).labels)
+
+    def measure(
+        self, choices: Iterable[Choice], title: str, paired: bool = False
+    ) -> dict[Choice, dict[str, Any]]:
         """Time the distinct choices in turns. One that cannot run gets `skipped`, with the reason."""
         subjects, results = {}, {}
         for choice in dict.fromkeys(choices):
             try:
-                subjects[choice], results[choice] = self._prepare(choice)
+                subjects[choice], results[choice] = self._prepared(choice)
             except Unsupported as reason:
                 results[choice] = {"skipped": str(reason)}
-        figures = self._bench.measure(list(subjects.values()), title)
+        figures = self._bench.measure(list(subjects.values()), title, paired=paired)
         return results | {choice: results[choice] | asdict(figures[s.name]) for choice, s in subjects.items()}
 
     def _prepare(self, choice: Choice) -> tuple[Subject, dict[str, Any]]:
         self._count += 1
         plan, bundle = choice.plan, self._scratch / f"bundle{self._count}"
-        write_bundle(bundle, plan, self.library(choice.precision), self._bench.target(choice.runtime))
+        write_bundle(bundle, plan, self._library(choice.precision), self._bench.target(choice.runtime))
         pair = self._pairs[choice.runtime, choice.precision]
         outcome = route(plan, pair.scores(self._split))
         _, first = np.unique(outcome.exits, return_index=True)
-        opening = images.saved(bundle / "opening.npy", self._images, first)
+        opening = images.saved(self._scratch / f"opening{self._count}.npy", self._images, first)
         trial = self._bench.trial(bundle, opening, self._checked)
         rows = np.concatenate([first, self._rows[: images.CHECKED_IMAGES]])
         same_class = trial.probabilities.argmax(axis=1) == outcome.probabilities[rows].argmax(axis=1)

@@ -17,6 +17,7 @@ from offramp.cascade.scores import HELD_OUT, Scores, read_scores, write_scores
 from offramp.config.device import Device
 from offramp.data.prepared import Prepared, open_prepared
 from offramp.devices import images
+from offramp.devices.agreement import disagreement
 from offramp.devices.bench import Bench, Subject, Trial, open_bench
 from offramp.devices.figures import Figures
 from offramp.errors import Unsupported
@@ -30,9 +31,13 @@ log = logging.getLogger(__name__)
 class _Bundles:
     """The bundles that a cost table needs, as far as the runtime can run them."""
 
-    def __init__(self, bench: Bench, scratch: Path, data: Prepared, library: Library, runtime: str) -> None:
+    def __init__(
+        self, bench: Bench, scratch: Path, data: Prepared, scores: Path, library: Library, runtime: str
+    ) -> None:
         self._bench, self._scratch, self._library, self._runtime = bench, scratch, library, runtime
-        self.checked_rows = rows = images.drawn(data.design, images.CHECKED_IMAGES)
+        rows = images.drawn(data.design, images.CHECKED_IMAGES)
+        host = read_scores([scores], "val").take(rows)
+        self.expected = {name: softmax(logits, axis=1) for name, logits in host.logits.items()}
         self._checked = images.saved(scratch / "checked.npy", data.design, rows)
         self._opening = images.saved(scratch / "opening.npy", data.design, rows[:3])
         self._pool = images.saved(
@@ -63,7 +68,11 @@ class _Bundles:
         bundle, library = self._scratch / f"bundle{len(self.subjects) + len(self.skipped)}", self._library
         try:
             write_bundle(bundle, plan, library, self._bench.target(self._runtime))
-            self.trials[name] = self._bench.trial(bundle, self._checked)
+            self.trials[name] = trial = self._bench.trial(bundle, self._checked)
+            # INT8 rightly differs between runtimes and CPUs, and is then judged by its scores on the device.
+            must_agree = library.precision == "fp32" and name in self.expected
+            if must_agree and (fault := disagreement(trial.probabilities, self.expected[name])):
+                raise Unsupported(fault)
         except Unsupported as reason:
             self.skipped[plan.levels[0]] = str(reason)
             where = f"in {library.precision} on {self._bench.board.name}"
@@ -95,7 +104,7 @@ def profile(
     }
     with open_bench(device_name, device, scratch, out) as bench:
         record["runtime_version"] = bench.board.runtime_version(runtime)
-        bundles = _Bundles(bench, scratch, prepared, library, runtime)
+        bundles = _Bundles(bench, scratch, prepared, scores, library, runtime)
         usable, trials = bundles.build(model), bundles.trials
         alone, title = (
             [bundles.subjects[name] for name in usable],
@@ -104,10 +113,7 @@ def profile(
         timed = bench.measure(list(bundles.subjects.values()), title, time_only=True)
         metered = bench.measure(alone, title) if device.meter and usable else timed
 
-        host = read_scores([scores], "val").take(bundles.checked_rows)
-        gaps = [
-            np.abs(trials[name].probabilities - softmax(host.logits[name], axis=1)).max() for name in usable
-        ]
+        gaps = [np.abs(trials[name].probabilities - bundles.expected[name]).max() for name in usable]
         record["largest_gap_to_host"] = float(max(gaps, default=0))
         record["scored_on_device"] = record["largest_gap_to_host"] > SAME_PROBABILITY
         if record["scored_on_device"]:
@@ -121,7 +127,7 @@ def profile(
     }
     costs = {
         name: LevelCost(
-            metered[name].latency_s,
+            timed[name].latency_s,
             extra_s.get(PAST + name, 0),
             metered[name].power_w,
             trials[name].peak_mb - trials[name].base_mb,
@@ -133,6 +139,7 @@ def profile(
         "costs": {name: asdict(cost) for name, cost in costs.items()},
         "figures": {name: asdict(metered[name]) | {"memory_mb": trials[name].peak_mb} for name in usable},
         "base_memory_mb": max((trial.base_mb for trial in trials.values()), default=0),
+        "anchor_s": timed[model].anchor_s if usable else None,
         "gates_s": [extra_s[GATED]] if GATED in extra_s else [],
         "skipped": bundles.skipped,
     }
@@ -144,11 +151,7 @@ def _score_on_device(
 ) -> None:
     for name in HELD_OUT:
         split, host = getattr(data, name), read_scores([scores], name)
-        rows = np.arange(len(split))
-        parts = np.split(rows, rows[:: images.images_in_a_file(split)][1:])
-        files = [
-            images.saved(scratch / f"{name}{index}.npy", split, part) for index, part in enumerate(parts)
-        ]
+        files = images.all_saved(scratch, name, split)
         # Log probabilities lack a constant, which only independent class scores need. The host's serves.
         logits = {
             subject.name: np.log(np.maximum(bench.trial(subject.bundle, *files).probabilities, 1e-37))

@@ -17,8 +17,8 @@ from offramp.cascade.routing import route
 from offramp.cascade.scores import Scores
 from offramp.config.promise import Limits, Promise
 from offramp.config.search import Objective
-from offramp.errors import OfframpError
-from offramp.proof.paired_bound import images_to_prove, loss_bound
+from offramp.proof.evidence import Evidence
+from offramp.proof.paired_bound import images_to_prove
 from offramp.proof.sequence import designed_candidates, most_promising, safest_first
 from offramp.search.frontier import Candidate, Tables
 
@@ -39,11 +39,14 @@ class Recommendation:
     status: Status
     chosen: Tested
     reference: Choice
+    reference_cost: float
     sequence: list[Tested]
     proof_images: int
     unproven: Tested | None = None
     images_needed: int | None = None
     """About how many validation images would prove `unproven`."""
+    fallback_reason: str | None = None
+    """Why the plan that passed on its scores is not the one that ships."""
 
 
 def most_accurate(float_scores: Scores, models: list[str], design_images: int) -> str:
@@ -60,6 +63,7 @@ def recommend(
     objective: Objective,
     promise: Promise,
     groups: NDArray[np.intp] | None = None,
+    largest_group: int = 1,
 ) -> Recommendation:
     """`float_scores` are the FP32 scores of every level, and `tables` hold those of each pair.
 
@@ -67,9 +71,7 @@ def recommend(
     """
     budget, confidence = promise.max_accuracy_drop, promise.bound_confidence
     design, proof = np.split(np.arange(len(float_scores)), [design_images])
-    sizes = np.unique(proof if groups is None else groups[proof], return_counts=True)[1]
-    worth = len(proof) ** 2 / float(np.square(sizes).sum())
-    reference_wrong = float_scores.wrong(reference)[proof]
+    evidence = Evidence(float_scores.wrong(reference), design_images, groups, confidence, largest_group)
     proof_scores = {key: scores.take(proof) for key, (_, scores) in tables.items()}
     plain = _plain_reference(tables, reference, objective)
 
@@ -78,9 +80,7 @@ def recommend(
         if choice.precision == "fp32" and choice.plan == Plan.alone(reference):
             return Tested(choice, candidate.cost, 0, 0)
         wrong = route(choice.plan, proof_scores[choice.runtime, choice.precision]).wrong
-        lost, gained = float((wrong & ~reference_wrong).mean()), float((~wrong & reference_wrong).mean())
-        bound = loss_bound(lost * worth, gained * worth, worth, confidence)
-        return Tested(choice, candidate.cost, lost - gained, bound)
+        return Tested(choice, candidate.cost, *evidence.loss_and_bound(wrong))
 
     allowed = {
         key: (table, scores.take(design)) for key, (table, scores) in tables.items() if key[1] in precisions
@@ -92,7 +92,15 @@ def recommend(
         any_rate = objective.model_copy(update={"frame_rate": None})
         no_limits = promise.model_copy(update={"limits": Limits()})
         result = recommend(
-            tables, float_scores, design_images, reference, precisions, any_rate, no_limits, groups
+            tables,
+            float_scores,
+            design_images,
+            reference,
+            precisions,
+            any_rate,
+            no_limits,
+            groups,
+            largest_group,
         )
         return replace(result, status="limits unreachable")
 
@@ -103,7 +111,9 @@ def recommend(
         if sequence[-1].bound > budget:
             break
     passed = [entry for entry in sequence if entry.bound <= budget]
-    result = Recommendation("proven", passed[-1] if passed else plain, plain.choice, sequence, len(proof))
+    result = Recommendation(
+        "proven", passed[-1] if passed else plain, plain.choice, plain.cost, sequence, len(proof)
+    )
     if passed:
         return result
     if not reference_fits:
@@ -117,7 +127,7 @@ def recommend(
     lost = max(promising.lost, promising.gained + min(unproven.loss, 0.75 * budget))
     independent = images_to_prove(lost, promising.gained, budget, confidence)
     # These images have just failed to prove it, so ask for at least twice as many.
-    needed = independent and math.ceil(max(independent / worth, 2) * len(float_scores))
+    needed = independent and math.ceil(max(independent / evidence.independent_images, 2) * len(float_scores))
     return replace(result, status="reference", unproven=unproven, images_needed=needed)
 
 
@@ -140,11 +150,6 @@ def _plain_reference(tables: Tables, reference: str, objective: Objective) -> Te
         for key, (table, _) in tables.items()
         if key[1] == "fp32" and reference in table.costs
     ]
-    if not options:
-        raise OfframpError(
-            f"no runtime can run the reference, {reference}, in FP32 on this device. The reasons are in its "
-            "costs.json. Add a runtime, or name another reference."
-        )
     return min(options, key=lambda option: option.cost)
 
 

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from offramp.cascade.plan import Choice, Plan
 from offramp.report import charts
 from offramp.report.analysis import Analysis
 from offramp.report.charts import number
@@ -27,6 +28,13 @@ def _by_kind(layers: list[Record]) -> list[Record]:
     ]
 
 
+def _energy_scale(study: Study, profile: Record) -> float:
+    """Return what makes a model's layers add up to the energy that the rest of the report gives for it."""
+    profiled = profile["figures"][profile["model"]]
+    choice = Choice(profile["runtime"], profile["precision"], Plan.alone(profile["model"]))
+    return study.figures(choice, profiled)["energy_j"] / profiled["energy_j"]
+
+
 def of_power(study: Study) -> Iterator[Analysis]:
     source = study.recommendation["about"]["power_source"]
     layers = [
@@ -34,7 +42,7 @@ def of_power(study: Study) -> Iterator[Analysis]:
             "model": f"{profile['model']} {profile['precision']}",
             "layer": layer["layer"],
             "kind": layer["kind"],
-            "mJ": 1e3 * layer["energy_j"],
+            "mJ": 1e3 * layer["energy_j"] * _energy_scale(study, profile),
         }
         for profile in study.profiles
         for layer in profile.get("layers", [])
@@ -92,7 +100,7 @@ def of_power(study: Study) -> Iterator[Analysis]:
             "mark": {"type": "rect", "color": "#eef2f6"},
             "encoding": {"x": line["encoding"]["x"], "x2": {"field": "to"}},
         }
-        note = "The recommendation and the reference, every repeat. Only samples in the shaded part count."
+        note = "The recommendation and its peers, every repeat. Only samples in the shaded part count."
         yield Analysis("power", "Power traces", note, chart=trace | {"layer": [counted, line]})
 
 
@@ -113,7 +121,7 @@ def of_set_up(study: Study) -> Iterator[Analysis]:
         for plan in search["plans"]
         if "skipped" in plan["figures"]
     ]
-    yield Analysis("skipped", "Skipped", "What a runtime could not run, in its own words.", skipped)
+    yield Analysis("skipped", "Skipped", "What a runtime could not run, or computed wrongly.", skipped)
     about = dict(study.recommendation["about"])
     clocks = {
         f"CPUs {c['related_cpus']}": "{scaling_governor}, {scaling_cur_freq}/{scaling_max_freq} kHz".format(

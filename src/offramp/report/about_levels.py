@@ -17,9 +17,9 @@ def of_levels(study: Study, objective: Objective, published: dict[str, float]) -
     levels = []
     for profile in study.profiles:
         for level in profile["levels"]:
-            name, figures = level["name"], profile["figures"][level["name"]]
+            name = level["name"]
             choice = Choice(profile["runtime"], profile["precision"], Plan.alone(name))
-            alone = study.row(choice, figures, study.folder)
+            alone = study.row(choice, profile["figures"][name], study.folder)
             rivals = [
                 row
                 for row in study.rows
@@ -37,8 +37,8 @@ def of_levels(study: Study, objective: Objective, published: dict[str, float]) -
                         else {}
                     ),
                     "MMACs": level["macs"] / 1e6,
-                    "ms": 1e3 * figures["latency_s"],
-                    "mJ": 1e3 * figures["energy_j"],
+                    "ms": 1e3 * alone.figures["latency_s"],
+                    "mJ": 1e3 * alone.figures["energy_j"],
                     "head ms": 1e3 * profile["costs"][name]["detour_s"] if level["kind"] == "exit" else None,
                     "cheapest plan as accurate": None
                     if match.choice == choice
@@ -73,12 +73,12 @@ def of_levels(study: Study, objective: Objective, published: dict[str, float]) -
     reference = study.reference
     table = study.pair(reference.choice).table
     exits = [name for name in table.order() if table.levels[name].trunk == reference.model][:-1]
-    added = []
+    added, scale = [], reference.figures["latency_s"] / table.costs[reference.model].alone_s
     for count in range(len(exits) + 1 if exits else 0):
         steps = (*(Step(name, ADDED_HEADS_THRESHOLD) for name in exits[:count]), Step(reference.model))
         plan = Plan(steps, objective.confidence)
         outcome = study.outcome(choice := replace(reference.choice, plan=plan))
-        latency_s = table.along(plan.levels).latency_s[outcome.exits].mean()
+        latency_s = scale * table.along(plan.levels).latency_s[outcome.exits].mean()
         added.append(
             {
                 "heads": count,
@@ -89,7 +89,7 @@ def of_levels(study: Study, objective: Objective, published: dict[str, float]) -
         )
     note = (
         f"{reference.model} in FP32 with its first heads, all at a threshold of {ADDED_HEADS_THRESHOLD}. "
-        "Times are computed from the cost table."
+        "Times are computed from the cost table, scaled to the model's measured time."
     )
     yield Analysis("added-heads", "As heads are added", note, added)
 

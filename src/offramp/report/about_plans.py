@@ -96,7 +96,7 @@ def of_recommendation(study: Study) -> Iterator[Analysis]:
     ]
     if tested:
         note = (
-            "Plans are tested on validation images from the safest to the cheapest. The test stops at the "
+            "Plans are tested on the proof images from the safest to the cheapest. The test stops at the "
             "first bound over the budget."
         )
         x, y = (

@@ -1,4 +1,4 @@
-"""Write a table's column of values as text."""
+"""Write figures, and a table's column of them, as text."""
 
 import math
 from collections.abc import Sequence
@@ -6,6 +6,14 @@ from statistics import median
 from typing import Any
 
 MOST_DECIMALS = 6
+
+
+def points(fraction: float) -> str:
+    return f"{100 * fraction:.2f} points"
+
+
+def duration(seconds: float) -> str:
+    return f"{1e3 * seconds:.3g} ms" if seconds < 1 else f"{seconds:.3g} s"
 
 
 def column_texts(values: Sequence[Any], heading: str) -> list[str]:

@@ -1,7 +1,7 @@
 """Gather what the jobs stored into one study for each data set and device."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,9 @@ from offramp.cascade.routing import Outcome, route
 from offramp.cascade.tables import Pair, open_pairs
 from offramp.config.search import Objective
 from offramp.data.prepared import Prepared, open_prepared
+from offramp.devices.figures import Figures
 from offramp.stored import read_json
+from offramp.workflow.job_warnings import warnings_behind
 
 Record = dict[str, Any]
 
@@ -41,6 +43,9 @@ class Row:
         what = self.choice.plan.levels[0] if self.kind == "static" else self.model
         how = "" if self.kind == "static" else " cascade" if self.lam is None else f" λ={self.lam:g}"
         return f"{'★ ' * self.recommended}{what}{how}, {self.choice.runtime} {self.choice.precision}"
+
+    def gain_over(self, other: "Row") -> float:
+        return other.figures["latency_s"] / self.figures["latency_s"]
 
     def average_w(self, frame_rate: float) -> float:
         """A plan that cannot keep up is never idle."""
@@ -70,6 +75,13 @@ class Study:
         self.searches = {folder: read_json(folder / "plans.json") for folder in measured}
         self.pairs = open_pairs(costs, scores)
         self._test = {key: pair.scores("test") for key, pair in self.pairs.items()}
+        self.warnings = warnings_behind(scores)
+        self.timed: dict[Choice, Record] = {
+            Choice.from_record(entry["choice"]): entry["figures"] for entry in self.recommendation["timed"]
+        }
+        """What was timed in turns with the recommendation. Only these may be compared with it."""
+        self._figures = dict(self.timed)
+        self._own: dict[Choice, Record] = {}
         self.chosen = replace(self._delivered("chosen", deployed), recommended=True)
         self.reference = self._delivered("reference", deployed)
         self.unproven = (
@@ -82,6 +94,12 @@ class Study:
     @property
     def measured_power(self) -> bool:
         return self.recommendation["about"]["power_source"] == "measured"
+
+    @property
+    def ships_the_reference(self) -> bool:
+        return (
+            self.chosen.choice.precision == "fp32" and self.chosen.choice.plan == self.reference.choice.plan
+        )
 
     @property
     def distinct_rows(self) -> list[Row]:
@@ -101,13 +119,29 @@ class Study:
     def row(self, choice: Choice, figures: Record, bundle: Path, lam: float | None = None) -> Row:
         outcome, levels = self.outcome(choice), self.pair(choice).table.levels
         model = "+".join(dict.fromkeys(levels[name].model for name in choice.plan.levels))
-        return Row(model, choice, lam, outcome.top1, outcome.top5, figures, str(bundle / "cascade.onnx"))
+        own = self._own.get(choice, {"top1": outcome.top1, "top5": outcome.top5})
+        figures = self.figures(choice, figures)
+        return Row(model, choice, lam, own["top1"], own["top5"], figures, str(bundle / "cascade.onnx"))
+
+    def figures(self, choice: Choice, measured: Record) -> Record:
+        """Return a plan's one set of figures, though several jobs may have timed it.
+
+        The deploy job's come first. Another job's are scaled, by the anchor, to match them.
+        """
+        if choice not in self._figures:
+            theirs, ours = measured["anchor_s"], self.chosen.figures["anchor_s"]
+            figures = Figures(**{field.name: measured[field.name] for field in fields(Figures)})
+            self._figures[choice] = measured | asdict(figures.scaled(ours / theirs if theirs else 1))
+        return self._figures[choice]
+
+    def timed_row(self, choice: Choice) -> Row:
+        return self.row(choice, self.timed[choice], self.folder)
 
     def _delivered(self, role: str, bundle: Path) -> Row:
         entry = self.recommendation[role]
-        return self.row(
-            Choice.from_record(entry.get("choice", entry)), self.recommendation["figures"][role], bundle
-        )
+        choice = Choice.from_record(entry.get("choice", entry))
+        self._own.setdefault(choice, self.recommendation["test"][role])
+        return self.row(choice, self.timed[choice], bundle)
 
     def _bundle(self, scope: str, name: str, choice: Choice, which: str) -> Path:
         return self.folder.parents[2].joinpath(

@@ -5,8 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from offramp.cascade.plan import Choice
 from offramp.config.search import Objective
-from offramp.report.results import Row, Study
+from offramp.proof.intervals import loss_interval, top1_interval
+from offramp.report.caveats import dropped_from, warnings_of
+from offramp.report.cells import duration, points
+from offramp.report.results import Study
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,8 @@ class Verdict:
     """A figure, and what it is."""
     promise: str
     warnings: list[str]
+    dropped: list[str]
+    """What was tried and is not used, and why."""
     details: list[str]
     commands: list[str]
 
@@ -26,54 +32,38 @@ class Verdict:
             *(f"{figure} {meaning}" for figure, meaning in self.tiles),
             self.promise,
             *self.warnings,
+            *self.dropped,
         ]
         return "\n  ".join([f"Recommended for {self.title}:", *lines, f"Try it: {self.commands[0]}"])
 
 
-def _points(fraction: float) -> str:
-    return f"{100 * fraction:.2f} points"
-
-
-def _ms(seconds: float) -> str:
-    return f"{1e3 * seconds:.3g} ms" if seconds < 1 else f"{seconds:.3g} s"
-
-
-def _chain(row: Row) -> str:
-    return f"{' → '.join(row.choice.plan.levels)}, on {row.choice.runtime} in {row.choice.precision.upper()}"
-
-
-def _gain(row: Row, other: Row) -> float:
-    return other.figures["latency_s"] / row.figures["latency_s"]
-
-
 def verdict_of(study: Study, objective: Objective) -> Verdict:
     chosen, reference, about = study.chosen, study.reference, study.recommendation["about"]
-    figures, source, budget = (
-        chosen.figures,
-        about["power_source"],
-        study.recommendation["promise"]["max_accuracy_drop"],
-    )
+    figures, source, images = chosen.figures, about["power_source"], len(study.data.test)
+    low, high = top1_interval(chosen.top1, images * _independent_share(study))
     tiles = [
         (
-            f"{_gain(chosen, reference):.1f}×",
-            f"the speed of {reference.model} in FP32: {_ms(figures['latency_s'])} an image, against "
-            f"{_ms(reference.figures['latency_s'])}",
+            f"{chosen.gain_over(reference):.1f}×",
+            f"the speed of {reference.model} in FP32: {duration(figures['latency_s'])} an image, against "
+            f"{duration(reference.figures['latency_s'])}",
         ),
         (
             f"{chosen.top1:.2%}",
-            f"top-1 on {len(study.data.test):,} test images, against {reference.top1:.2%}",
+            f"top-1 on {images:,} test images (95% interval: {low:.1%} to {high:.1%}), against "
+            f"{reference.top1:.2%}",
         ),
         (
             f"{1e3 * figures['energy_j']:.3g} mJ",
             f"an image, {source}, against {1e3 * reference.figures['energy_j']:.3g} mJ",
         ),
     ]
-    rivals = [row for row in study.statics if row.top1 >= min(chosen.top1, reference.top1 - budget)]
-    if rivals and not (rival := min(rivals, key=lambda row: row.figures["latency_s"])).recommended:
+    peers = [study.timed_row(Choice.from_record(peer)) for peer in study.recommendation["peers"]]
+    if peers and (peer := min(peers, key=lambda row: row.figures["latency_s"])).choice != chosen.choice:
         tiles.append(
             (
-                f"{_gain(chosen, rival):.1f}×",
-                f"the speed of the fastest static model within the budget ({rival.label}: {rival.top1:.2%})",
+                f"{chosen.gain_over(peer):.1f}×",
+                f"the speed of the fastest static model within the budget on test ({peer.label}: "
+                f"{duration(peer.figures['latency_s'])}, {peer.top1:.2%})",
             )
         )
     if rate := objective.frame_rate:
@@ -91,14 +81,14 @@ def verdict_of(study: Study, objective: Objective) -> Verdict:
     )
     lost = errors / np.maximum(np.bincount(labels), 1)
     worst = (
-        f"{study.data.classes[lost.argmax()]} loses most on test: {_points(lost.max())}."
+        f"{study.data.classes[lost.argmax()]} loses most on test: {points(lost.max())}."
         if lost.max() > 0
         else "No class loses on test."
     )
     details = [
         worst,
-        f"95% of images take under {_ms(figures['p95_s'])}; the slowest path takes "
-        f"{_ms(max(filter(None, figures['exit_latency_s'])))}. Peak memory is {figures['memory_mb']:.0f} MB.",
+        f"95% of images take under {duration(figures['p95_s'])}. The slowest path takes up to "
+        f"{duration(_worst_seconds(study))}. Peak memory is {figures['memory_mb']:.0f} MB.",
         f"Power is measured, and covers {about['power_covers']}."
         if study.measured_power
         else "Power is estimated from CPU time and stated watts. No meter was read.",
@@ -111,80 +101,63 @@ def verdict_of(study: Study, objective: Objective) -> Verdict:
     ]
     return Verdict(
         f"{study.dataset} on {study.device}",
-        _chain(chosen),
+        str(chosen.choice),
         tiles,
-        _promise(study),
-        _warnings(study),
+        _promise(study) + _changes(study),
+        warnings_of(study, objective),
+        dropped_from(study),
         details,
         commands,
+    )
+
+
+def _independent_share(study: Study) -> float:
+    """Frames of one video count as one image. The test images are taken to be grouped as validation's are."""
+    if (groups := study.data.val_groups) is None:
+        return 1
+    return len(groups) / float(np.square(np.unique(groups, return_counts=True)[1]).sum())
+
+
+def _worst_seconds(study: Study) -> float:
+    """The cost table covers a last step that no test image reached."""
+    choice, figures = study.chosen.choice, study.chosen.figures
+    if figures["exit_latency_s"][-1]:
+        return figures["worst_s"]
+    whole_chain_s = study.pair(choice).table.along(choice.plan.levels).latency_s[-1]
+    return max(figures["worst_s"], whole_chain_s * figures["latency_s"] / figures["predicted_latency_s"])
+
+
+def _changes(study: Study) -> str:
+    test, images = study.recommendation["test"]["chosen"], len(study.data.test)
+    if study.ships_the_reference and not test["changed"]:
+        return ""
+    low, high = loss_interval(
+        test["lost"] / images, test["gained"] / images, images * _independent_share(study)
+    )
+    return (
+        f" On test, {test['changed']:,} of {images:,} answers differ from {study.reference.model}'s: "
+        f"{test['lost']:,} become wrong and {test['gained']:,} right, a loss of "
+        f"{points((test['lost'] - test['gained']) / images)} "
+        f"(95% interval: {100 * low:.2f} to {100 * high:.2f})."
     )
 
 
 def _promise(study: Study) -> str:
     record, name = study.recommendation, study.reference.model
     budget, sure = (
-        _points(record["promise"]["max_accuracy_drop"]),
+        points(record["promise"]["max_accuracy_drop"]),
         f"{record['promise']['bound_confidence']:.4g}",
     )
-    if study.chosen.choice.precision == "fp32" and study.chosen.choice.plan == study.reference.choice.plan:
-        cause = "is proven to stay within" if study.unproven else "was found for a budget of"
+    if study.ships_the_reference and not record["chosen"]["bound"]:
+        cause = "is proven to stay within" if record["sequence"] else "was found for a budget of"
         return f"This is the reference itself: no cheaper plan {cause} {budget}."
     shown = (
-        f"Its bound on {record['proof_images']:,} validation images is {_points(record['chosen']['bound'])}"
+        f"The bundle's own answers on {record['proof_images']:,} proof images give a bound of "
+        f"{points(record['chosen']['bound'])}"
     )
-    if record["status"] == "limits conflict":
+    if (
+        record["status"] == "limits conflict"
+        or record["chosen"]["bound"] > record["promise"]["max_accuracy_drop"]
+    ):
         return f"{shown}, at {100 * float(sure):g}% confidence."
     return f"It loses at most {budget} against {name}, at {100 * float(sure):g}% confidence. {shown}."
-
-
-def _warnings(study: Study) -> list[str]:
-    record, figures, warnings = study.recommendation, study.chosen.figures, []
-    if record["status"] == "limits conflict":
-        warnings.append(
-            "The limits and max_accuracy_drop conflict. This is the most accurate plan within the limits; "
-            "the promise is not proven for it."
-        )
-    elif record["status"] == "limits unreachable":
-        warnings.append(
-            "No plan is within the limits and frame_rate. This one ignores them, and keeps the accuracy "
-            "promise."
-        )
-    measured = {
-        "latency_ms": 1e3 * figures["latency_s"],
-        "p95_ms": 1e3 * figures["p95_s"],
-        "energy_mj": 1e3 * figures["energy_j"],
-        "memory_mb": figures["memory_mb"],
-    }
-    for key, highest in record["promise"]["limits"].items():
-        if highest and measured[key] > highest:
-            warnings.append(f"On the device its {key} is {measured[key]:.3g}, over the limit of {highest:g}.")
-    if any(
-        job["about"].get("disturbed_windows") for job in (record, *study.profiles, *study.searches.values())
-    ):
-        warnings.append(
-            "The device was slower than usual for some figures. Let it be idle, and change its revision to "
-            "measure again."
-        )
-    levels = study.pair(study.reference.choice).table.levels.values()
-    if study.chosen.kind == "static" and all(level.kind == "whole" for level in levels):
-        warnings.append("No model has an exit or a scout, so there was no early answer to use.")
-    elif (
-        study.chosen.kind == "static"
-        and not study.unproven
-        and not any(r.kind == "cascade" for r in study.plans)
-    ):
-        warnings.append("No exit or scout pays for itself here, so a static model is best.")
-    if row := study.unproven:
-        needed = record["images_needed"]
-        proof = (
-            f"Proving it would take about {needed:,} validation images"
-            if needed
-            else "More images are unlikely to prove it"
-        )
-        warnings.append(
-            f"The best unproven plan is {_chain(row)}: {_gain(row, study.reference):.1f}× the speed, and "
-            "shown to lose at most "
-            f"{_points(record['unproven']['bound'])}. {proof}; there are {record['validation_images']:,}. "
-            f"Its bundle is {study.folder / 'unproven'}."
-        )
-    return warnings
