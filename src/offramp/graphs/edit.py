@@ -53,12 +53,29 @@ def settings_of(node: NodeProto) -> dict[str, Any]:
     return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
 
 
+def constants_of(model: ModelProto) -> dict[str, TensorProto]:
+    """Return the initializers, and the tensors that `Constant` nodes hold."""
+    held = (node for node in model.graph.node if node.op_type == "Constant")
+    tensors = {node.output[0]: node.attribute[0].t for node in held if node.attribute[0].HasField("t")}
+    return tensors | {tensor.name: tensor for tensor in model.graph.initializer}
+
+
+def subgraphs_of(node: NodeProto) -> list[GraphProto]:
+    return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
+
+
+def inputs_of(node: NodeProto) -> list[str]:
+    """Return the tensors that a node reads, itself or in its subgraphs."""
+    inner = (name for graph in subgraphs_of(node) for each in graph.node for name in inputs_of(each))
+    return [name for name in (*node.input, *inner) if name]
+
+
 def needed_nodes(nodes: Sequence[NodeProto], outputs: Iterable[str]) -> list[int]:
     """Return the positions, in order, of the nodes that some outputs depend on."""
     wanted, found = set(outputs), []
     for position in reversed(range(len(nodes))):
         if wanted.intersection(nodes[position].output):
-            wanted.update(name for name in nodes[position].input if name)
+            wanted.update(inputs_of(nodes[position]))
             found.append(position)
     return found[::-1]
 
@@ -128,7 +145,7 @@ def graph_of(
     name: str = "offramp",
 ) -> GraphProto:
     """Make a graph that holds only the constants that its nodes use."""
-    used = {tensor for node in nodes for tensor in node.input}
+    used = {tensor for node in nodes for tensor in inputs_of(node)}
     return helper.make_graph(nodes, name, inputs, outputs, [c for c in constants if c.name in used])
 
 

@@ -46,7 +46,8 @@ def import_model(
             )
         how = Preprocess(**read_json(trained / "input.json")["preprocess"]) if trained else preprocess
         assert how
-        source = inspect(load_onnx(exported / "model.onnx" if exported else Path(str(file))))
+        given = load_onnx(exported / "model.onnx" if exported else Path(str(file)))
+        source = inspect(given, None if new_classifier else len(prepared.classes))
         try:
             sample = prepared.examples.spread(CHECK_IMAGES).images
             outputs = source_scores(source, how, sample[:1]).shape[1]

@@ -24,11 +24,23 @@ from offramp.models.saving import WEIGHTS
 from offramp.stored import read_json
 
 
-def to_onnx(model: Callable[[Any], Any], sample: NDArray[Any], what: str) -> onnx.ModelProto:
-    """Export for one input at a time, of the shape of those in `sample`."""
+def to_onnx(
+    model: Callable[[Any], Any], sample: NDArray[Any], what: str, classes: int | None = None
+) -> onnx.ModelProto:
+    """Export for one input at a time, of the shape of those in `sample`.
+
+    Of several outputs it keeps the first float one, or the first with `classes` values if there is one.
+    """
     shape = (1, *sample.shape[1:])
     signature = [tf.TensorSpec(shape, tf.float32, PIXELS)]
-    call = tf.function(lambda x: keras.tree.flatten(model(x))[0])
+    # Augmentation layers act unless they are told that this is not training.
+    predict = partial(model, training=False) if isinstance(model, keras.Layer) else model
+
+    @tf.function
+    def call(x: Any) -> Any:
+        outputs = keras.tree.flatten(predict(x))
+        return min(outputs, key=lambda y: (not y.dtype.is_floating, y.shape[1:] != [classes]))
+
     # To survive a failed optimisation it copies the whole graph before each, which takes most of its time.
     convert = partial(tf2onnx.convert.from_function, call, signature, opset=MIN_OPSET)
     try:
@@ -97,4 +109,5 @@ def export(
             np.arange(want or have) * have // (want or have)
             for want, have in zip(shape, images.shape[1:], strict=True)
         )
-        onnx.save(to_onnx(model, images[:, rows][:, :, columns][..., channels], "it"), out / "model.onnx")
+        sample = images[:, rows][:, :, columns][..., channels]
+        onnx.save(to_onnx(model, sample, "it", len(prepared.classes)), out / "model.onnx")

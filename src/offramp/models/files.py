@@ -1,9 +1,13 @@
 """Open a user's Keras file or SavedModel, without running code from it."""
 
+import json
+import shutil
+import tempfile
 import zipfile
 from pathlib import Path
 from typing import Any
 
+import h5py
 import keras
 import tensorflow as tf
 from google.protobuf.message import DecodeError
@@ -11,6 +15,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow.python.framework import op_def_registry
 
 from offramp.errors import OfframpError
+from offramp.importers.keras_config import Entry, entries, modernise
 
 _HARMLESS_STATE = {
     *("VarHandleOp", "ReadVariableOp", "AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp"),
@@ -47,13 +52,59 @@ KERAS2_LAYERS = {
 
 
 def load_keras(path: Path) -> keras.Model:
-    try:
-        model = keras.saving.load_model(path, custom_objects=KERAS2_LAYERS, compile=False, safe_mode=True)
-    except (OSError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
-        raise OfframpError(
-            f"Keras cannot load {path} without running code from it: {str(error)[:400]}\n{_REMEDY}"
-        ) from error
+    """Open a .keras or .h5 file, whatever its suffix says, or a folder that `saving.save` wrote."""
+    if path.is_dir():
+        return one_image_in(_loaded(path))
+    description = None
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            copy, description = (_copy_h5 if h5py.is_hdf5(path) else _copy_zip)(path, Path(folder))
+            model = _loaded(copy)
+        except Exception as error:  # Keras raises errors of many kinds for a file that it cannot read.
+            raise OfframpError(f"Keras cannot load {path}{_cause(description, error)}") from error
     return one_image_in(model)
+
+
+def _loaded(path: Path) -> keras.Model:
+    return keras.saving.load_model(path, custom_objects=KERAS2_LAYERS, compile=False, safe_mode=True)
+
+
+def _copy_h5(path: Path, folder: Path) -> tuple[Path, Entry]:
+    copy = shutil.copyfile(path, folder / "model.h5")
+    with h5py.File(copy, "r+") as file:
+        if "model_config" not in file.attrs:
+            raise OfframpError(
+                "it holds weights but no model. Write it with model.save(), not save_weights()."
+            )
+        description, version = json.loads(file.attrs["model_config"]), file.attrs.get("keras_version", "2")
+        modernise(description, keras2=version[:1] in ("2", b"2"))
+        file.attrs["model_config"] = json.dumps(description)
+    return copy, description
+
+
+def _copy_zip(path: Path, folder: Path) -> tuple[Path, Entry]:
+    if not zipfile.is_zipfile(path):
+        raise OfframpError("it is neither a .keras nor an HDF5 file. It may be a partial download.")
+    with zipfile.ZipFile(path) as given, zipfile.ZipFile(copy := folder / "model.keras", "w") as written:
+        description = json.loads(given.read("config.json"))
+        if description.get("module", "").startswith("keras.src.engine"):
+            raise OfframpError("it is a .keras file of Keras 2. Save the model there as .h5.")
+        modernise(description, keras2=False)
+        for name in given.namelist():
+            written.writestr(name, json.dumps(description) if name == "config.json" else given.read(name))
+    return copy, description
+
+
+def _cause(description: Entry | None, error: Exception) -> str:
+    for entry in entries(description) if description else ():
+        kind, module = entry["class_name"], entry.get("module") or ""
+        built_in = module.startswith("keras") or hasattr(keras.layers, kind) or "layers" in entry["config"]
+        if kind == "Lambda" or not built_in:
+            name = entry["config"].get("name")
+            return (
+                f" without running code from it: {name} is a {kind}, whose code is not Keras' own. {_REMEDY}"
+            )
+    return f": {error}" if isinstance(error, OfframpError) else f": {str(error)[:400]}\n{_REMEDY}"
 
 
 def one_image_in(model: Any) -> Any:

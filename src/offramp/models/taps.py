@@ -32,10 +32,7 @@ class Taps:
                 x = self._call(inner, x)
             return x
         if isinstance(layer, keras.Model) and isinstance(layer, keras.Function):
-            tensors = keras.tree.pack_sequence_as(layer.input, keras.tree.flatten(arguments))
-            return keras.models.clone_model(
-                layer, tensors, clone_function=lambda same: same, call_function=self._call
-            ).output
+            return self._call_functional(layer, keras.tree.flatten(arguments))
         result = layer(*arguments, **options)
         taken, given = (
             [x for x in keras.tree.flatten(side) if isinstance(x, keras.KerasTensor)]
@@ -49,10 +46,42 @@ class Taps:
         )
         return result
 
+    def _call_functional(self, model: keras.Model, inputs: list[Any]) -> Any:
+        """Cloning visits each layer in order, but only from new `Input`s. So each call is made twice."""
+        starts = [keras.Input(x.shape[1:], dtype=x.dtype) for x in inputs]
+        twins = {start.name: x for start, x in zip(starts, inputs, strict=True)}
+
+        def ours(tensors: Any) -> Any:
+            return keras.tree.map_structure(
+                lambda x: twins[x.name] if isinstance(x, keras.KerasTensor) else x, tensors
+            )
+
+        def visit(layer: Any, *arguments: Any, **options: Any) -> Any:
+            cloned, result = (
+                layer(*arguments, **options),
+                self._call(layer, *ours(arguments), **ours(options)),
+            )
+            twins.update(
+                zip((x.name for x in keras.tree.flatten(cloned)), keras.tree.flatten(result), strict=True)
+            )
+            return cloned
+
+        given = keras.tree.pack_sequence_as(model.input, starts)
+        return ours(
+            keras.models.clone_model(
+                model, given, clone_function=lambda same: same, call_function=visit
+            ).output
+        )
+
     def features(self) -> Any:
         if not self._cuts:
             raise OfframpError("it has no convolution or dense layer below its last one.")
-        return layers.Flatten()(self._tensors[self._cuts[-1].tensor])
+        x = self._tensors[self._cuts[-1].tensor]
+        last = next(operation for operation in reversed(self._operations) if operation.macs)
+        if len(x.shape) == 4 and math.prod(self._shapes[last.outputs[0]][:-1]) > 1:
+            # As in SqueezeNet, it scores every place of a feature map, and the scores are then pooled.
+            return layers.GlobalAveragePooling2D()(x)
+        return layers.Flatten()(x)
 
     def heads(self, joint: Joint, classes: int) -> list[Any]:
         """Return logits at the places where the exported graph will get its exits."""
