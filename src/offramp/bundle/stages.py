@@ -8,6 +8,8 @@ from pathlib import Path
 import onnx
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
+from offramp.bundle.opencv import respelled
+from offramp.bundle.opsets import at_oldest_opset
 from offramp.cascade.levels import read_levels
 from offramp.cascade.plan import Plan
 from offramp.graphs.edit import (
@@ -43,7 +45,7 @@ class Library:
             for trunk, result in record["quantisation"].items()
             if "refused" in result
         }
-        self.trunk = cache(lambda key: onnx.load(files[key]))
+        self.trunk = cache(lambda key: at_oldest_opset(onnx.load(files[key])))
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,7 @@ def stage_models(stages: Stages) -> list[ModelProto]:
     for index, nodes in enumerate(stages.nodes):
         given = [name for name in carried if name in made[index]]
         body = [crossing(name, True) for name in taken[index] if name != PIXELS]
-        body += [*nodes, *(crossing(name, False) for name in given)]
+        body += [*map(respelled, nodes), *(crossing(name, False) for name in given)]
         outputs = [port(name) for name in (f"probabilities{index}", *given)]
         graph = graph_of(body, stages.constants, [port(name) for name in taken[index]], outputs)
         models.append(make_model(graph, stages.opset))

@@ -10,6 +10,7 @@ import onnx
 from offramp.agent import run
 from offramp.bundle.if_graph import nested
 from offramp.bundle.litert import convert
+from offramp.bundle.opencv import for_opencv
 from offramp.bundle.stages import Library, cut_stages, joined, stage_models
 from offramp.cascade.plan import Plan
 from offramp.errors import Unsupported
@@ -39,7 +40,7 @@ def write_bundle(
     entries = []
     for index, (step, model) in enumerate(zip(plan.steps, stage_models(stages), strict=True)):
         file = folder / f"stage{index}.onnx"
-        onnx.save(model, file)
+        onnx.save(for_opencv(model) if target.runtime == "opencv" else model, file)
         entry = {
             "level": step.level,
             "file": file.name,

@@ -1,0 +1,66 @@
+"""Forms of operators that OpenCV reads rightly. Each is standard ONNX with the same result."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+
+import numpy as np
+from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
+
+from offramp.graphs.edit import (
+    Builder,
+    constants_of,
+    graph_of,
+    make_model,
+    opset_of,
+    settings_of,
+    tensor_shapes,
+)
+
+
+def respelled(node: NodeProto) -> NodeProto:
+    """Write or omit a default value. No other runtime can tell, so every stage file has this form."""
+    settings = settings_of(node)
+    if node.op_type == "HardSigmoid" and settings.get("beta") == 0.5:
+        # With both attributes written out, OpenCV takes x * HardSigmoid(y) for HardSwish(y), whatever x is.
+        node = deepcopy(node)
+        node.attribute.remove(next(each for each in node.attribute if each.name == "beta"))
+    if node.op_type == "Resize" and "coordinate_transformation_mode" not in settings:
+        # OpenCV 4.6 has no default for it.
+        node = deepcopy(node)
+        node.attribute.append(helper.make_attribute("coordinate_transformation_mode", "half_pixel"))
+    return node
+
+
+def for_opencv(model: ModelProto) -> ModelProto:
+    """Replace the operators that OpenCV 4.6 refuses. Other runtimes could be slower with the result."""
+    graph, constants, shapes = Builder("opencv/"), constants_of(model), tensor_shapes(model)
+    graph.constants += model.graph.initializer
+    for node in model.graph.node:
+        result = node.output[0]
+        if limits := _limits(node, constants):
+            _add_clip(graph, node.input[0], *limits, result)
+        elif node.op_type in ("Squeeze", "Unsqueeze") and all(shapes.get(result) or [0]):
+            graph.add("Reshape", node.input[0], graph.integers(*shapes[result]), output=result)
+        else:
+            graph.nodes.append(node)
+    whole = graph_of(
+        list(map(respelled, graph.nodes)), graph.constants, model.graph.input, model.graph.output
+    )
+    return make_model(whole, opset_of(model))
+
+
+def _add_clip(graph: Builder, x: str, low: float, high: float, output: str) -> None:
+    """ReLU6 is written as a `Clip`. A scaled `HardSigmoid` is the same function."""
+    span = high - low
+    x = graph.add("HardSigmoid", x, alpha=1 / span, beta=-low / span)
+    x = graph.add("Mul", x, graph.constant(span), output="" if low else output)
+    if low:
+        graph.add("Add", x, graph.constant(low), output=output)
+
+
+def _limits(node: NodeProto, constants: Mapping[str, TensorProto]) -> tuple[float, float] | None:
+    if node.op_type != "Clip" or len(node.input) != 3 or not constants.keys() >= set(node.input[1:]):
+        return None
+    low, high = (numpy_helper.to_array(constants[name]) for name in node.input[1:])
+    # Limits far apart would cost precision.
+    return (low.item(), high.item()) if low.dtype == np.float32 and -256 <= low < high <= 256 else None
