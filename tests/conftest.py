@@ -1,3 +1,4 @@
+import os
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,6 +19,19 @@ from support.projects import QUICK_TIMING, configure, offramp
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs every program that a test needs, so a skip there is a fault."""
+    report = yield
+    if (
+        report.skipped
+        and not hasattr(report, "wasxfail")
+        and os.environ.get("CI", "").lower() in ("true", "1")
+    ):
+        report.outcome, report.longrepr = "failed", f"No test may skip in CI. {report.longrepr[2]}"
+    return report
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from offramp.models.fused_norm import fuse_normalisation
 
@@ -21,3 +22,10 @@ def test_fused_normalisation_trains_to_keras_own_weights(frozen, dtype, toleranc
             model.train_on_batch(x, y)
         weights.append(np.concatenate([weight.ravel() for weight in model.get_weights()]))
     assert weights[1] == pytest.approx(weights[0], rel=tolerance, abs=tolerance)
+
+
+def test_training_runs_the_fused_operator_even_in_a_nested_model():
+    model = keras.Sequential([keras.Input((8, 8, 3)), keras.Sequential([keras.layers.BatchNormalization()])])
+    fuse_normalisation(model)
+    graph = tf.function(lambda x: model(x, training=True)).get_concrete_function(tf.zeros((2, 8, 8, 3))).graph
+    assert "FusedBatchNormV3" in {op.type for op in graph.get_operations()}

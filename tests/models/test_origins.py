@@ -1,3 +1,6 @@
+import re
+import shutil
+
 import keras
 import numpy as np
 import onnx
@@ -132,18 +135,32 @@ def test_joint_heads_sit_where_the_exported_graph_is_cut(net):
         assert np.sort(value, None) == pytest.approx(np.sort(expected, None), abs=1e-2)
 
 
-def test_every_listed_application_is_normalised_as_keras_says():
+FAMILIES = {
+    "mobilenet": "MobileNet",
+    "mobilenet_v2": "MobileNetV2",
+    "mobilenet_v3": "MobileNetV3.+",
+    "nasnet": "NASNet.+",
+    "resnet": r"ResNet\d+",
+    "resnet_v2": r"ResNet\d+V2",
+    "densenet": "DenseNet.+",
+    "efficientnet": "EfficientNetB.",
+    "efficientnet_v2": "EfficientNetV2.+",
+    "convnext": "ConvNeXt.+",
+    "inception_v3": "InceptionV3",
+    "inception_resnet_v2": "InceptionResNetV2",
+    "xception": "Xception",
+    "vgg16": "VGG16",
+    "vgg19": "VGG19",
+}
+
+
+@pytest.mark.parametrize("name", APPLICATIONS)
+def test_every_listed_application_is_normalised_as_keras_says(name):
     images = np.random.default_rng(0).integers(0, 256, (1, 2, 2, 3), np.uint8)
-    modules = {
-        "MobileNetV2": "mobilenet_v2",
-        "ResNet50": "resnet",
-        "DenseNet121": "densenet",
-        "EfficientNetB0": "efficientnet",
-    }
-    found = {name: Preprocess(**applications.normalisation(name)) for name in APPLICATIONS}
-    for name, module in modules.items():
-        expected = getattr(keras.applications, module).preprocess_input(np.float32(images))
-        assert preprocessed(images, found[name], (2, 2, 3)) == pytest.approx(expected, abs=1e-3)
+    (module,) = (module for module, members in FAMILIES.items() if re.fullmatch(members, name))
+    expected = getattr(keras.applications, module).preprocess_input(np.float32(images))
+    how = Preprocess(**applications.normalisation(name))
+    assert preprocessed(images, how, (2, 2, 3)) == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.long
@@ -184,14 +201,23 @@ def test_the_gain_test_by_hand():
     }
 
 
-def test_conditional_heads_learn_from_what_reaches_them_and_must_pay(net, tmp_path):
+def conditional_stages(net, folder, features):
     heads = Heads(kind="linear", steps=150, conditional={"threshold": 0.5})
-    train_heads(tmp_path, tmp_path, net.data, net.root / "features", "net", heads, "quick", 0)
-    first, second = read_json(tmp_path / "history.json")["stages"]
+    train_heads(folder, folder, net.data, features, "net", heads, "quick", 0)
+    return read_json(folder / "history.json")["stages"]
+
+
+def test_conditional_heads_learn_from_what_reaches_them(net, tmp_path):
+    first, second = conditional_stages(net, tmp_path, net.root / "features")
     assert first["reaching"] == 1 > first["going_on"] == second["reaching"] > second["going_on"]
-    (tmp_path / "head2.onnx").unlink(missing_ok=not second["kept"])
-    (tmp_path / "head1.onnx").rename(tmp_path / "kept.onnx")
-    (tmp_path / "head2.onnx").write_bytes((net.root / "heads/head2.onnx").read_bytes())
-    make_levels(tmp_path, net.data, net.model, "net", "fp32", [], net.root / "features", tmp_path)
+
+
+def test_a_conditional_head_must_pay(net, tmp_path):
+    """Blank features stop no image at the first head, so it saves nothing."""
+    features = shutil.copytree(net.root / "features", tmp_path / "features")
+    np.save(features / "features1.npy", np.zeros_like(np.load(features / "features1.npy")))
+    first, second = conditional_stages(net, tmp_path, features)
+    assert (first["kept"], second["kept"], second["reaching"]) == (False, True, 1)
+    make_levels(tmp_path, net.data, net.model, "net", "fp32", [], features, tmp_path)
     levels = read_json(tmp_path / "levels.json")["levels"]
     assert [(level["name"], level["depth"]) for level in levels] == [("net/exit2", 0), ("net", 1)]
