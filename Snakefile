@@ -18,7 +18,7 @@ settings = session.settings_for(
     workflow.config_settings.config or {}, workflow.overwrite_configfiles or [], HOME
 )
 state.clear_dead_locks()
-state.rebuild_missing_products()
+state.protect_products()
 if HOME == Path(workflow.basedir):
     state.keep_metadata_with_results()
 

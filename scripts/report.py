@@ -1,4 +1,5 @@
 from offramp.report.page import write_report
 from offramp.workflow.job import run
 
-run(write_report, beside=["report.html", "summary.csv"])
+# It also shows the warnings of jobs that are not its direct inputs.
+run(write_report, reuse=None)

@@ -1,6 +1,7 @@
 """A small project with its own copy of the code, for tests that change either one or kill the run."""
 
 import glob
+import json
 import shutil
 import subprocess
 import sys
@@ -21,9 +22,7 @@ class Workspace:
     @classmethod
     def new(cls, folder):
         self = cls(folder)
-        for name in ("src", "rules", "scripts", "profiles", "envs"):
-            shutil.copytree(HOME / name, self.code / name)
-        shutil.copy(HOME / "Snakefile", self.code)
+        self.install()
         arrays = nets.fashion(400, 200)
         for split in ("train", "test"):
             write_images(folder / "photos" / split, arrays[f"x_{split}"], arrays[f"y_{split}"])
@@ -49,6 +48,11 @@ class Workspace:
         }
         configure(folder, config)
         return self
+
+    def install(self):
+        for name in ("src", "rules", "scripts", "profiles", "envs"):
+            shutil.copytree(HOME / name, self.code / name)
+        shutil.copy(HOME / "Snakefile", self.code)
 
     def copy(self, folder):
         subprocess.run(["cp", "-a", self.folder, folder], check=True)
@@ -93,8 +97,20 @@ class Workspace:
         records = glob.glob("**/job.json", root_dir=results, recursive=True)  # noqa: PTH207
         return {record.removesuffix("/job.json"): (results / record).stat().st_mtime_ns for record in records}
 
+    def record(self, job):
+        return json.loads((self.folder / "results" / job / "job.json").read_text())
+
+    def inodes(self):
+        """A file that is made again is a new one, even with the same bytes."""
+        files = {
+            job: self.folder / "results" / job / min(self.record(job)["outputs"], default="")
+            for job in self.jobs()
+        }
+        return {job: file.stat().st_ino for job, file in files.items() if file.exists()}
+
     def run(self, *arguments, check=True):
-        """Run for real, and return the product folders that were written."""
-        before = self.jobs()
+        """Run for real, and return the jobs that finished. `made` omits those that kept their product."""
+        before, inodes = self.jobs(), self.inodes()
         self.done = offramp(self.folder, "run", *arguments, env=self.env, check=check)
+        self.made = {job for job, inode in self.inodes().items() if inodes.get(job) != inode}
         return {job for job, written in self.jobs().items() if before.get(job) != written}

@@ -3,7 +3,9 @@ import subprocess
 import sys
 
 import onnx
+import PIL
 import pytest
+import yaml
 
 from offramp.workflow import code, user_files
 
@@ -21,12 +23,14 @@ def f():
 def digest_of(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(code, "SOURCE_ROOT", tmp_path)
-    (tmp_path / "offramp/agent").mkdir(parents=True)
+    monkeypatch.setattr(code, "HOME", tmp_path)
     (tmp_path / "script.py").write_text("from offramp.a import f")
 
     def digest(**sources):
         for name, text in ({"a": MODULE, "b": "x = 1", "unused": "x = 1"} | sources).items():
-            (tmp_path / f"offramp/{name}.py").write_text(text)
+            file = tmp_path / "offramp" / (name if "." in name else f"{name}.py")
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text)
         code.code_of.cache_clear()
         code._parts.cache_clear()
         code._source.cache_clear()
@@ -44,6 +48,33 @@ def test_only_code_that_a_script_runs_changes_its_digest(digest_of):
     assert digest_of(b="x = 2") != before
 
 
+@pytest.mark.parametrize(
+    ("importing", "edited"),
+    [
+        ("", "__init__"),
+        ("import offramp.p.q.deep", "p/__init__"),
+        ("from offramp.p import q", "p/q/__init__"),
+        ("from offramp.p import *", "p/passed_on"),
+        ("from .p.q import deep", "b"),
+        ("from . import b", "b"),
+        ("importlib.import_module('offramp.b')", "b"),
+        ("import offramp.p.q.deep", "p/templates/page.html"),
+        ("pins = HOME / 'envs/pins.txt'", "../envs/pins.txt"),
+        ("from offramp.agent import serve", "agent/trial"),
+        ("from offramp.workflow.gathering import gather", "workflow/gathering"),
+    ],
+)
+def test_whatever_a_script_reaches_changes_its_digest(importing, edited, digest_of):
+    package = {"p/__init__": "from .passed_on import x", "p/q/__init__": "", "p/q/deep": "from ...b import x"}
+    sources = package | {"agent/serve": "", "a": importing}
+    assert digest_of(**sources | {edited: "x = 1"}) != digest_of(**sources | {edited: "x = 2"})
+
+
+def test_every_library_counts_under_the_name_that_pip_knows(digest_of):
+    versions = digest_of(a="import json, tqdm, yaml\nfrom PIL import Image")[1]
+    assert versions == {"PyYAML": yaml.__version__, "pillow": PIL.__version__}
+
+
 def test_a_job_depends_only_on_what_it_takes_from_run_py(digest_of):
     def digest(source, importing="from offramp.agent.run import read"):
         return digest_of(**{"a": importing, "agent/run": source})
@@ -52,6 +83,8 @@ def test_a_job_depends_only_on_what_it_takes_from_run_py(digest_of):
     assert digest(source.replace("3", "4")) == digest(source)
     assert digest(source.replace("2", "4")) != digest(source)
     assert digest(source.replace("1", "4")) != digest(source)
+    assert digest(f"{source}\nLIMIT += 1") != digest(source)
+    assert digest("from math import floor as read") != digest("from math import ceil as read")
     whole = "from offramp.agent import run"
     assert digest(source.replace("3", "4"), whole) != digest(source, whole)
 

@@ -1,4 +1,3 @@
-import json
 import os
 import random
 import shutil
@@ -16,10 +15,7 @@ REPRODUCIBLE = ("data", "trained", "exported", "onnx", "features", "heads", "sco
 
 def products(workspace):
     jobs = [job for job in workspace.jobs() if set(job.split("/")[2:3]) & set(REPRODUCIBLE)]
-    return {
-        job: json.loads((workspace.folder / "results" / job / "job.json").read_text())["outputs"]
-        for job in jobs
-    }
+    return {job: workspace.record(job)["outputs"] for job in jobs}
 
 
 def started(workspace):
@@ -66,6 +62,49 @@ def test_ten_kills_at_random_moments_change_no_weight_or_score(workspace, tmp_pa
     assert killed.run() == set()
 
 
+def delivered(workspace):
+    results = workspace.folder / "results"
+    files = [*results.glob("*.*"), *results.glob("report/**/*"), *results.glob("deploy/photos/local/**/*")]
+    return {file: file.read_bytes() for file in files if file.is_file()}
+
+
+@pytest.mark.parametrize("script", ["deploy", "report"])
+def test_the_last_bundle_and_report_outlive_a_failure_and_a_kill(script, workspace):
+    mine = [workspace.folder / "results" / name for name in ("deploy/photos/local/app.py", "report/draft")]
+    for file in mine:
+        file.write_text("mine")
+    before, stop = delivered(workspace), workspace.folder / "stop"
+    with (workspace.code / f"scripts/{script}.py").open("r+") as file:
+        source = file.read()
+        file.seek(0)
+        file.write(f"exec(open('stop').read())\n{source}")
+    stop.write_text("import time; open('started', 'w'); time.sleep(300)")
+    for how in (signal.SIGINT, signal.SIGKILL):
+        with started(workspace) as run:
+            wait_until((workspace.folder / "started").exists, 120)
+            os.killpg(run.pid, how)
+        (workspace.folder / "started").unlink()
+        assert delivered(workspace) == before
+    stop.write_text("raise SystemExit(1)")
+    assert workspace.run(check=False) == set()
+    assert delivered(workspace) == before
+    stop.write_text("")
+    workspace.run()
+    assert workspace.made == {"report"} | ({"deploy/photos/local"} if script == "deploy" else set())
+    assert [file.read_text() for file in mine] == ["mine", "mine"]
+    assert not list(workspace.folder.glob("results/**/*.kept-*"))
+
+
+@pytest.mark.parametrize(
+    "target", ["results/summary.csv", "results/bundles/models/net/local/onnxruntime/fp32/static/cascade.onnx"]
+)
+def test_a_deleted_file_is_made_again(target, workspace):
+    workspace.run(target)
+    (workspace.folder / target).unlink()
+    assert len(workspace.run(target)) == 1
+    assert (workspace.folder / target).stat().st_size
+
+
 def test_a_live_runs_lock_is_left_alone(workspace):
     workspace.set("models.net.epochs", 10_000)
     with started(workspace) as live:
@@ -106,5 +145,6 @@ def test_the_same_costs_give_the_same_plans(workspace):
         *workspace.folder.rglob("recommendation.json"),
     ]
     before = [file.read_bytes() for file in files]
-    assert "models/net/plans/local/0.5" in workspace.run("--forcerun", "tune", "recommend")
+    workspace.run("--forcerun", "tune", "recommend")
+    assert "models/net/plans/local/0.5" in workspace.made
     assert [file.read_bytes() for file in files] == before

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import base64
+import re
 import shutil
 import time
 from pathlib import Path
 
 KEEP_S = 14 * 24 * 3600
 SPARE_BYTES = 32 * 2**20
+UPLOADED = re.compile(r"[0-9a-f]{64}(\.\w+)?(\.partial)?")
+"""Any other file in the folder is the user's."""
 
 
 class Store:
@@ -24,7 +27,8 @@ class Store:
         for name in set(sizes).difference(absent):
             (self.folder / name).touch()
         needed = sum(sizes[name] for name in absent) + SPARE_BYTES
-        for used, path in sorted((path.stat().st_mtime, path) for path in self.folder.iterdir()):
+        uploads = [path for path in self.folder.iterdir() if UPLOADED.fullmatch(path.name) and path.is_file()]
+        for used, path in sorted((path.stat().st_mtime, path) for path in uploads):
             cramped = shutil.disk_usage(self.folder).free < needed
             if path.name not in self._in_use and (cramped or time.time() - used > KEEP_S):
                 path.unlink()

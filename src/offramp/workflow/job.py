@@ -7,102 +7,147 @@ compares it by content.
 
 import argparse
 import errno
-import hashlib
 import inspect
 import json
 import logging
 import os
+import re
 import shutil
+import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, get_origin
 
 from filelock import FileLock
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from offramp.digests import file_digest
 from offramp.errors import ERROR_MARK, OfframpError
 from offramp.progress import NOTES
-from offramp.stored import write_json
 from offramp.workflow.gathering import gathered
+from offramp.workflow.publishing import publish, read_record, work_folder, write_record
+from offramp.workflow.reuse import Record, Reuse, digest_of
 
-RECORD = "job.json"
+_FINISHING = threading.Event()
 
 
-def run(function: Callable[..., None], beside: Sequence[str] = ()) -> None:
-    """Call `function` with the spec's settings and the input folders.
+def run(
+    function: Callable[..., None],
+    reuse: Reuse | None = Reuse(),
+    before: Callable[[Path], None] = lambda folder: None,
+) -> None:
+    """Call `function` with the spec's settings and the input folders, unless `reuse` keeps the product.
 
     It writes into `out`. If it takes `scratch`, that folder outlives a kill, until anything changes.
-    The files named in `beside` are also put next to the folder.
+    `before` gets the product's folder while the earlier product is still in it.
     """
     parameters = inspect.signature(function).parameters
     parser = argparse.ArgumentParser(allow_abbrev=False)
     parser.add_argument("job_spec", type=json.loads)
     parser.add_argument("job_log", type=Path)
-    parser.add_argument("job_record", type=Path)
+    parser.add_argument("job_outputs", type=Path, nargs="+")
     for name in [*parameters, "gathered"]:
         parser.add_argument(f"--{name}", nargs="*", type=Path, default=argparse.SUPPRESS)
     inputs = vars(parser.parse_args())
-    spec, log, record = (inputs.pop(f"job_{name}") for name in ("spec", "log", "record"))
+    due, log, declared = (inputs.pop(f"job_{name}") for name in ("spec", "log", "outputs"))
 
-    arguments = {
-        k: TypeAdapter(parameters[k].annotation).validate_python(v) for k, v in spec["settings"].items()
-    }
+    arguments, folder = _typed(due["settings"], parameters), declared[0].parent
     folders = {name: [path.parent for path in records] for name, records in inputs.items()}
     folders |= gathered(folders.get("gathered", []))
     for name in folders.keys() & parameters.keys():
         takes_many = get_origin(parameters[name].annotation) is list
         arguments[name] = folders[name] if takes_many else next(iter(folders[name]), None)
-    spec["inputs"] = {str(path.parent): file_digest(path) for records in inputs.values() for path in records}
+    due["inputs"] = {str(path.parent): file_digest(path) for records in inputs.values() for path in records}
 
     _start_logging(log)
     threading.Thread(target=_end_with_parent, args=[int(os.environ["OFFRAMP_PARENT"])], daemon=True).start()
     try:
-        _build(function, arguments, spec, record.parent)
-        for name in beside:
-            Path(shutil.copy(record.with_name(name), record.with_name("partial"))).replace(
-                record.parents[1] / name
-            )
+        with _working_on(folder):
+            before(folder)
+            if reuse:
+                due |= {"revision": reuse.revision, "basis": reuse.basis(folders)}
+            if reuse and (kept := reuse.kept(folder, _earlier(folder, due, parameters), due)):
+                write_record(folder, kept)
+                for path in declared:
+                    path.touch()
+            else:
+                _build(function, arguments, due, folder, [p for p in declared if p.parent == folder.parent])
     except OfframpError as error:
         _fail(str(error))
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
-        _fail(f"The disk is full, writing {record.parent}. Free some space and run again.")
+        _fail(f"The disk is full, writing {folder}. Free some space and run again.")
     except KeyboardInterrupt:
         sys.exit(130)
 
 
-def _build(
-    function: Callable[..., None], arguments: dict[str, Any], spec: dict[str, Any], folder: Path
-) -> None:
-    work = folder.with_name(f".{folder.name}.work")
-    out, scratch = work / "out", work / hashlib.sha256(json.dumps(spec, sort_keys=True).encode()).hexdigest()
+def _typed(settings: Record, parameters: Mapping[str, inspect.Parameter]) -> dict[str, Any]:
+    return {
+        name: TypeAdapter(parameters[name].annotation).validate_python(settings[name]) for name in settings
+    }
+
+
+def _earlier(folder: Path, due: Record, parameters: Mapping[str, inspect.Parameter]) -> Record:
+    """Return the product's record. Settings that an upgrade only added or dropped do not count as changes."""
+    earlier = read_record(folder)
+    shared = earlier.get("settings", {}).keys() & due["settings"].keys()
+    with suppress(ValidationError):
+        old, new = (
+            _typed({name: one["settings"][name] for name in shared}, parameters) for one in (earlier, due)
+        )
+        if earlier and earlier["code"] != due["code"] and old == new:
+            return earlier | {"settings": due["settings"]}
+    return earlier
+
+
+@contextmanager
+def _working_on(folder: Path) -> Iterator[None]:
+    work = work_folder(folder)
     work.mkdir(parents=True, exist_ok=True)
     with FileLock(work / "lock"):
-        for stale in (path for path in work.iterdir() if path.is_dir() and path != scratch):
-            shutil.rmtree(stale)
-        out.mkdir()
-        if "scratch" in inspect.signature(function).parameters:
-            scratch.mkdir(exist_ok=True)
-            arguments["scratch"] = scratch
-        try:
-            with _kept_warnings() as warnings:
-                function(out=out, **arguments)
-            files = sorted(path for path in out.rglob("*") if path.is_file())
-            outputs = {str(path.relative_to(out)): file_digest(path) for path in files}
-            write_json(out / RECORD, spec | {"outputs": outputs, "warnings": warnings})
-        except BaseException:
-            shutil.rmtree(out)
-            raise
-        if folder.exists():
-            folder.rename(work / "old")
-        out.rename(folder)
-    shutil.rmtree(work)
+        yield
+        _clear(work)
+        (work / "lock").unlink()
+    with suppress(OSError):
+        work.rmdir()
+
+
+def _clear(work: Path, but: Path | None = None) -> None:
+    for path in work.iterdir():
+        if path != but and re.fullmatch("out|[0-9a-f]{64}", path.name):
+            shutil.rmtree(path)
+
+
+def _build(
+    function: Callable[..., None], arguments: dict[str, Any], due: Record, folder: Path, beside: list[Path]
+) -> None:
+    work = work_folder(folder)
+    out, scratch = work / "out", work / digest_of(due)
+    _clear(work, but=scratch)
+    out.mkdir()
+    if "scratch" in inspect.signature(function).parameters:
+        scratch.mkdir(exist_ok=True)
+        arguments["scratch"] = scratch
+    try:
+        with _kept_warnings() as warnings:
+            function(out=out, **arguments)
+        files = sorted(path for path in out.rglob("*") if path.is_file())
+        outputs = {str(path.relative_to(out)): file_digest(path) for path in files}
+        publish(out, folder, due | {"outputs": outputs, "warnings": warnings}, beside, _finish_undisturbed)
+    finally:
+        shutil.rmtree(out)
+
+
+def _finish_undisturbed() -> None:
+    """Stopping between two renames would leave a bundle half old and half new."""
+    _FINISHING.set()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
 
 
 @contextmanager
@@ -149,4 +194,5 @@ def _end_with_parent(parent: int) -> None:
     """
     while os.getppid() == parent:
         time.sleep(0.2)
-    os._exit(1)
+    if not _FINISHING.is_set():
+        os._exit(1)

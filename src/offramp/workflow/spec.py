@@ -18,12 +18,16 @@ def job_spec(
     files: Iterable[Path | None] = (),
     libraries: Iterable[str] = (),
 ) -> str:
-    """`settings` are the arguments of the script's function. `files` are the user's own that it reads."""
+    """`settings` are the arguments of the script's function. `files` are the user's own that it reads.
+
+    A new version of one of `libraries` makes even a costly product invalid, as a runtime's does its costs.
+    """
     code, versions = code_of(script)
     spec = {
         "settings": settings,
         "code": code,
-        "versions": versions | installed_versions(*libraries),
+        "versions": versions,
+        "libraries": installed_versions(*libraries),
         "files": {name: digest for file in files if file for name, digest in outside_digests(file).items()},
     }
     return json.dumps(to_jsonable_python(spec), sort_keys=True)
@@ -41,4 +45,4 @@ def command(script: str, *inputs: str) -> str:
     quiet = "TF_CPP_MIN_LOG_LEVEL=3 TF_ENABLE_ONEDNN_OPTS=1 TF_NUM_INTRAOP_THREADS={threads}"
     quiet += " TF_NUM_INTEROP_THREADS=1"
     program = f'"$OFFRAMP_PYTHON" "$OFFRAMP_SCRIPTS/{script}.py"'
-    return f"{quiet} OFFRAMP_PARENT=$PPID exec {program} {{params.spec:q}} {{log:q}} {{output[0]:q}}{named}"
+    return f"{quiet} OFFRAMP_PARENT=$PPID exec {program} {{params.spec:q}} {{log:q}} {{output:q}}{named}"

@@ -1,6 +1,7 @@
-"""Keep Snakemake's own state from costing a rebuild, or hiding the need for one."""
+"""Keep Snakemake's own state from costing a product or a rebuild, or hiding the need for one."""
 
 import fcntl
+import json
 import os
 from contextlib import suppress
 from functools import cache
@@ -8,25 +9,69 @@ from pathlib import Path
 from typing import Any
 
 from snakemake.dag import DAG
+from snakemake.jobs import Job
+
+from offramp.digests import file_digest
+from offramp.workflow.publishing import read_record, rebuild_mark
 
 RUN_LOCK = Path(".snakemake/offramp/run.lock")
 METADATA = Path(".snakemake/metadata")
 
 
 @cache
-def rebuild_missing_products() -> None:
-    """Snakemake passes over a missing product if those after it exist, as they do when its rebuild failed.
+def protect_products() -> None:
+    """Have products stay until their jobs replace them, and be out of date when their records say so.
 
-    They would then stay stale for good. It has no setting for this, so such jobs are made targets.
+    Snakemake has no setting for either. It deletes a job's outputs before it starts and when it fails, and
+    takes any that are left as finished. It also passes over a missing product if those after it exist.
     """
-    decide = DAG.update_needrun
+    find_incomplete, decide = DAG.check_incomplete, DAG.update_needrun
+    remove_outputs, clean_up = Job.remove_existing_output, Job.cleanup
+    forced: set[Job] = set()
 
-    async def with_missing_as_targets(dag: DAG, *arguments: Any, **options: Any) -> None:
-        ours = (job for job in dag.jobs if job.output and job.output[0].endswith("/job.json"))
+    async def note_forced(dag: DAG) -> None:
+        # After this call, jobs that a kill cut short count as forced too.
+        if dag.workflow.is_main_process:
+            forced.update(j for j in dag.jobs if j.rule in dag.forcerules or dag.forcefiles & set(j.output))
+        await find_incomplete(dag)
+
+    async def decide_by_records(dag: DAG, *arguments: Any, **options: Any) -> None:
+        ours = list(filter(_is_ours, dag.jobs))
         dag.targetjobs.update(job for job in ours if not Path(job.output[0]).exists())
         await decide(dag, *arguments, **options)
+        passed = (job for job in ours if not dag.needrun(job) and not dag.finished(job))
+        if dag.workflow.is_main_process and (stale := [job for job in passed if not _is_current(job)]):
+            dag.forcefiles.update(job.output[0] for job in stale)
+            await decide(dag)
 
-    DAG.update_needrun = with_missing_as_targets
+    async def remove_only_logs(job: Job) -> None:
+        if not _is_ours(job):
+            return await remove_outputs(job)
+        for log in job.log:
+            Path(log).unlink(missing_ok=True)
+        if job in forced:
+            mark = rebuild_mark(Path(job.output[0]).parent)
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
+        return None
+
+    async def clean_up_others(job: Job, *arguments: Any) -> None:
+        if not _is_ours(job):
+            await clean_up(job, *arguments)
+
+    DAG.check_incomplete, DAG.update_needrun = note_forced, decide_by_records
+    Job.remove_existing_output, Job.cleanup = remove_only_logs, clean_up_others
+
+
+def _is_ours(job: Job) -> bool:
+    return "OFFRAMP_SCRIPTS" in (job.rule.shellcmd or "")
+
+
+def _is_current(job: Job) -> bool:
+    folder = Path(job.output[0]).parent
+    inputs = {str(path.parent): file_digest(path) for path in map(Path, job.input) if path.exists()}
+    due = json.loads(job.params.spec) | {"inputs": inputs}
+    return due.items() <= read_record(folder).items() and not rebuild_mark(folder).exists()
 
 
 def keep_metadata_with_results() -> None:
