@@ -1,5 +1,5 @@
 from offramp.data.prepare import prepare
+from offramp.workflow.costly_products import complete_old_records
 from offramp.workflow.job import run
-from offramp.workflow.trained_models import identify_training_images
 
-run(prepare, before=identify_training_images)
+run(prepare, before=complete_old_records)

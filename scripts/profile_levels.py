@@ -1,5 +1,5 @@
 from offramp.devices.profile import profile
+from offramp.workflow.costly_products import MeasuredCosts
 from offramp.workflow.job import run
-from offramp.workflow.reuse import Reuse
 
-run(profile, Reuse(revision=1))
+run(profile, MeasuredCosts(revision=0))

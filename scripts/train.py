@@ -1,5 +1,5 @@
 from offramp.models.train import train
+from offramp.workflow.costly_products import TrainedModel
 from offramp.workflow.job import run
-from offramp.workflow.trained_models import TrainedModel
 
 run(train, TrainedModel(revision=0))

@@ -20,13 +20,35 @@ TARGET = f"results/{TRAINED}/job.json"
 PHOTOS = 120
 
 
+def install_1a22c05(workspace):
+    archive = subprocess.run(["git", "archive", "1a22c05"], cwd=HOME, capture_output=True, check=True).stdout
+    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+        tar.extractall(workspace.code, filter="data")
+
+
+def upgrade(workspace, folder):
+    copy = workspace.copy(folder)
+    shutil.rmtree(copy.code)
+    copy.install()
+    return copy
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """A whole run of commit 1a22c05."""
+    old = Workspace.new(tmp_path_factory.mktemp("finished"))
+    shutil.rmtree(old.code)
+    install_1a22c05(old)
+    old.set("models.net.exits", "none")
+    old.run()
+    return old
+
+
 @pytest.fixture(scope="module")
 def earlier(tmp_path_factory):
     """A model that commit 1a22c05 trained on photos of several shapes. Each one's grey level is its own."""
     old = Workspace(tmp_path_factory.mktemp("earlier"))
-    archive = subprocess.run(["git", "archive", "1a22c05"], cwd=HOME, capture_output=True, check=True).stdout
-    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-        tar.extractall(old.code, filter="data")
+    install_1a22c05(old)
     greys = 2 * np.random.default_rng(0).permutation(PHOTOS)
     photos = [np.full((40 + grey % 3 * 8, 48, 3), grey, np.uint8) for grey in greys]
     write_images(old.folder / "photos", [cv2.circle(p, (3, 3), 2, (255,) * 3) for p in photos], greys // 120)
@@ -39,10 +61,7 @@ def earlier(tmp_path_factory):
 
 @pytest.fixture
 def upgraded(earlier, tmp_path):
-    workspace = earlier.copy(tmp_path / "copy")
-    shutil.rmtree(workspace.code)
-    workspace.install()
-    return workspace
+    return upgrade(earlier, tmp_path / "copy")
 
 
 def greys(images):
@@ -56,6 +75,21 @@ def trained_on(workspace):
 def held_out(workspace):
     data = open_prepared(workspace.folder / "results" / DATA)
     return greys(data.val.images) | greys(data.test.images)
+
+
+def test_a_whole_results_folder_keeps_its_model_its_costs_and_the_users_files(finished, tmp_path):
+    workspace = upgrade(finished, tmp_path / "copy")
+    results = workspace.folder / "results"
+    mine = {folder / "mine.txt" for folder in results.glob("**/") if ".metadata" not in folder.parts}
+    for file in mine:
+        file.write_text("mine")
+    assert {"deploy/photos/local", "report"} <= workspace.run()
+    for job in (TRAINED, *(f"models/{name}/costs/local/onnxruntime/fp32" for name in ("net", "given"))):
+        assert workspace.record(job)["outputs"] == finished.record(job)["outputs"]
+        assert job not in workspace.made
+    assert set(results.rglob("mine.txt")) == mine
+    assert not list(results.rglob("*.kept-*"))
+    assert workspace.run() == set()
 
 
 def test_a_model_of_an_earlier_version_is_kept_until_it_is_forced(earlier, upgraded):

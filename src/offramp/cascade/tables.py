@@ -44,7 +44,8 @@ def open_pairs(costs: Iterable[Path], scores: Iterable[Path]) -> dict[tuple[str,
         if record["costs"]:
             scored = folder if record["scored_on_device"] else host[record["model"], record["precision"]]
             groups[record["runtime"], record["precision"]].append((record, scored))
-    anchor_s = min((record["anchor_s"] for group in groups.values() for record, _ in group), default=0)
+    anchors_s = (record.get("anchor_s") for group in groups.values() for record, _ in group)
+    anchor_s = min(filter(None, anchors_s), default=0)
     return {
         key: Pair(
             *key, _table([record for record, _ in group], anchor_s), tuple(folder for _, folder in group)
@@ -57,7 +58,8 @@ def _table(records: list[dict[str, Any]], anchor_s: float) -> CostTable:
     """Jobs ran at different times. Scale each one's times as if its anchor had taken `anchor_s`."""
     costs, gates_s = {}, []
     for record in records:
-        scale = anchor_s / record["anchor_s"]
+        # A table that an earlier version measured has no anchor.
+        scale = anchor_s / record["anchor_s"] if "anchor_s" in record else 1
         gates_s += [scale * seconds for seconds in record["gates_s"]]
         for name, cost in record["costs"].items():
             costs[name] = LevelCost(**cost | {key: scale * cost[key] for key in ("alone_s", "detour_s")})

@@ -129,6 +129,8 @@ class Study:
         The deploy job's come first. Another job's are scaled, by the anchor, to match them.
         """
         if choice not in self._figures:
+            # Costs that an earlier version measured lack these two.
+            measured = {"anchor_s": None, "worst_s": None} | measured
             theirs, ours = measured["anchor_s"], self.chosen.figures["anchor_s"]
             figures = Figures(**{field.name: measured[field.name] for field in fields(Figures)})
             self._figures[choice] = measured | asdict(figures.scaled(ours / theirs if theirs else 1))

@@ -21,7 +21,7 @@ CACHE = Path(".snakemake/offramp/code")
 _PARSER = sys.version.encode() + Path(__file__).read_bytes()
 WITHOUT_EFFECT = {"filelock", "platformdirs", "tqdm"}
 """Libraries whose version cannot change a result. Every other one that a job imports counts."""
-RUNNER = {f"offramp.workflow.{name}" for name in ("job", "reuse", "trained_models")}
+RUNNER = {f"offramp.workflow.{name}" for name in ("job", "reuse", "costly_products")}
 """These decide whether a job runs, and not what it makes."""
 RUN_PY = "offramp.agent.run"
 """Bundles need it to be one file, so it has several jobs. Others depend only on what they take from it."""

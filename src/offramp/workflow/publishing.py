@@ -37,8 +37,7 @@ def read_record(folder: Path) -> dict[str, Any]:
     with suppress(OSError, ValueError):
         record = json.loads((folder / RECORD).read_bytes())
         if isinstance(record, dict) and {"settings", "code", "inputs", "outputs"} <= record.keys():
-            del record["format_version"]
-            return record
+            return {key: value for key, value in record.items() if key != "format_version"}
     return {}
 
 

@@ -51,8 +51,9 @@ class Reuse:
             return None
         if rebuild_mark(folder).exists() or (self.revision is None and made_by != _maker(due)):
             return None
-        carried = self.carried_over(folder, earlier, due["basis"])
-        if carried is None or not is_intact(folder, earlier["outputs"]):
+        if not is_intact(folder, earlier["outputs"]):
+            return None
+        if (carried := self.carried_over(folder, earlier, due["basis"])) is None:
             return None
         record = due | {"outputs": earlier["outputs"]} | carried
         if made_by == _maker(due):
