@@ -46,15 +46,16 @@ def regions(entrants: Sequence[Entrant], worst: bool = False) -> list[Region]:
     logs, group = np.unique(
         log_merits(entrants).round(12) * (-1 if worst else 1), axis=0, return_inverse=True
     )
-    found = []
+    found, by_factor = [], np.ascontiguousarray(logs.T)
     for index, own in enumerate(logs):
         corners = np.eye(3)
-        normals = own - logs
-        # Clipping by the rival that is furthest ahead leaves few others that are ahead anywhere.
-        while len(corners) and (leads := (corners @ normals.T).min(axis=0)).min(initial=0) < 0:
+        normals = own[:, None] - by_factor
+        normals /= np.linalg.norm(normals, axis=0).clip(min=1e-12)
+        # Clipping by the rival that cuts deepest leaves few others that are ahead anywhere.
+        while len(corners) and (leads := (corners @ normals).min(axis=0)).min(initial=0) < 0:
             rival = leads.argmin()
-            corners, leads[rival] = _clipped(corners, normals[rival]), 0
-            normals = normals[leads < 0]
+            corners, leads[rival] = _clipped(corners, normals[:, rival]), 0
+            normals = normals.compress(leads < 0, axis=1)
         x, y = corners[:, 0], corners[:, 1]
         # The shoelace formula, over a triangle whose area is one half.
         share = abs(float(x @ np.roll(y, 1) - y @ np.roll(x, 1)))
@@ -71,12 +72,14 @@ def area_shares(found: Sequence[Region]) -> dict[str, float]:
 
 def _clipped(corners: NDArray[np.float64], normal: NDArray[np.float64]) -> NDArray[np.float64]:
     """Keep the part of a convex polygon where the product with `normal` is not negative."""
-    sides = corners @ normal
+    # With so few corners, plain floats are several times faster than arrays.
+    points, sides = corners.tolist(), (corners @ normal).tolist()
     kept = []
-    for index, (corner, side) in enumerate(zip(corners, sides, strict=True)):
-        before, side_before = corners[index - 1], sides[index - 1]
+    for index, (point, side) in enumerate(zip(points, sides, strict=True)):
+        before, side_before = points[index - 1], sides[index - 1]
         if side * side_before < 0:
-            kept.append(before + (corner - before) * side_before / (side_before - side))
+            along = side_before / (side_before - side)
+            kept.append([start + (end - start) * along for start, end in zip(before, point, strict=True)])
         if side >= 0:
-            kept.append(corner)
-    return np.reshape(kept, (-1, 3))
+            kept.append(point)
+    return np.array(kept).reshape(-1, 3)
