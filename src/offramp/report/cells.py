@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from statistics import median
 from typing import Any
+
+import pandas as pd
 
 MOST_DECIMALS = 6
 
@@ -16,13 +17,19 @@ def duration(seconds: float) -> str:
     return f"{1e3 * seconds:.3g} ms" if seconds < 1 else f"{seconds:.3g} s"
 
 
-def column_texts(values: Sequence[Any], heading: str) -> list[str]:
+def column_texts(rows: Sequence[dict[str, Any]]) -> pd.DataFrame:
+    return pd.DataFrame(rows, dtype=object).apply(_texts)
+
+
+def _texts(column: pd.Series) -> pd.Series:
     """All numbers get the same decimals: three digits for the typical one, and two for the smallest."""
-    sizes = [abs(value) for value in values if isinstance(value, float) and value and math.isfinite(value)]
-    decimals = 4 if heading == "threshold" else 2
-    if sizes and "%" not in heading and heading != "threshold":
+    is_float = column.map(lambda value: isinstance(value, float))
+    sizes = column[is_float].astype(float).abs()
+    sizes = sizes[sizes.between(0, math.inf, inclusive="neither")]
+    decimals = 4 if column.name == "threshold" else 2
+    if len(sizes) and "%" not in column.name and column.name != "threshold":
         wanted = [
-            digits - math.floor(math.log10(size)) for digits, size in ((2, median(sizes)), (1, min(sizes)))
+            digits - math.floor(math.log10(size)) for digits, size in ((2, sizes.median()), (1, sizes.min()))
         ]
         decimals = min(max(*wanted, 0), MOST_DECIMALS)
-    return [f"{v:,.{decimals}f}" if isinstance(v, float) else "" if v is None else str(v) for v in values]
+    return column.fillna("").map(lambda v: f"{v:,.{decimals}f}" if isinstance(v, float) else str(v))

@@ -1,28 +1,29 @@
 """The summary table, and CSV that is safe to open in a spreadsheet."""
 
-import csv
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from offramp.config.search import Objective
 from offramp.report.merit import Entrant
 from offramp.report.results import Record, Row, Study
 
 # Columns in milliseconds, millijoules and watts, from figures in seconds, joules and watts.
-_FURTHER = {
-    **{f"{name}_ms": f"{name}_s" for name in ("latency_ci", "p50", "p95", "predicted_latency")},
-    **{f"{name}_mj": f"{name}_j" for name in ("energy_ci", "above_idle", "above_idle_ci")},
-    **{name: name for name in ("power_ci_w", "power_min_w", "power_max_w", "idle_w", "spread", "memory_mb")},
+_THOUSANDTHS = {
+    **{f"{name}_s": f"{name}_ms" for name in ("latency_ci", "p50", "p95", "predicted_latency")},
+    **{f"{name}_j": f"{name}_mj" for name in ("energy_ci", "above_idle", "above_idle_ci")},
 }
+_AS_MEASURED = ["power_ci_w", "power_min_w", "power_max_w", "idle_w", "spread", "memory_mb"]
 
 
 def on_front(points: Sequence[tuple[float, float]]) -> list[bool]:
     """Say of each (cost, accuracy) whether no other is as good in both and better in one."""
-    return [
-        not any(c <= cost and a >= accuracy and (c, a) != (cost, accuracy) for c, a in points)
-        for cost, accuracy in points
-    ]
+    frame = pd.DataFrame(points, columns=["cost", "accuracy"])
+    best = frame.groupby("cost").accuracy.max()
+    front = best[~(best <= best.cummax().shift())]
+    return frame.cost.map(front).eq(frame.accuracy).tolist()
 
 
 def entrant(row: Row, accuracy: str) -> Entrant:
@@ -30,51 +31,53 @@ def entrant(row: Row, accuracy: str) -> Entrant:
 
 
 def summary_of(study: Study, rows: Sequence[Row], objective: Objective, accuracy: str) -> list[Record]:
-    records = []
-    for row, pareto in zip(rows, on_front([(row.cost(objective), row.top1) for row in rows]), strict=True):
-        figures, plan = row.figures, row.choice.plan
-        record = {
-            "dataset": study.dataset,
-            "device": study.device,
-            "model": row.model,
-            "runtime": row.choice.runtime,
-            "precision": row.choice.precision,
-            "kind": row.kind,
-            "lambda": row.lam,
-            "top1": row.top1,
-            "top5": row.top5,
-            "latency_ms": 1e3 * figures["latency_s"],
-            "power_w": figures["power_w"],
-            "energy_mj": 1e3 * figures["energy_j"],
-            "edp": 1e6 * figures["edp"],
-            "fom": entrant(row, accuracy).merit,
-            "power_source": study.recommendation["about"]["power_source"],
-            "pareto": pareto,
-            "recommended": row.recommended,
-            "levels": " > ".join(plan.levels),
-            "thresholds": " ".join(f"{threshold:.6g}" for threshold in plan.thresholds),
-            "mmacs": study.operations(row.choice).mean() / 1e6,
-            "edp_ci": 1e6 * figures["edp_ci"],
-        }
-        for column, key in _FURTHER.items():
-            record[column] = figures[key] * (1 if column == key else 1e3) if key in figures else None
-        if rate := objective.frame_rate:
-            record |= {"average_w": row.average_w(rate), "keeps_up": rate * figures["latency_s"] <= 1}
-        records.append(
-            record | {"power_covers": study.recommendation["about"]["power_covers"], "bundle": row.bundle}
+    about, measured = study.recommendation["about"], pd.DataFrame([row.figures for row in rows])
+    summary = pd.DataFrame([_identity(study, row) for row in rows]).assign(
+        latency_ms=1e3 * measured.latency_s,
+        power_w=measured.power_w,
+        energy_mj=1e3 * measured.energy_j,
+        edp=1e6 * measured.edp,
+        fom=[entrant(row, accuracy).merit for row in rows],
+        power_source=about["power_source"],
+        pareto=on_front([(row.cost(objective), row.top1) for row in rows]),
+        recommended=[row.recommended for row in rows],
+        levels=[" > ".join(row.choice.plan.levels) for row in rows],
+        thresholds=[" ".join(f"{value:.6g}" for value in row.choice.plan.thresholds) for row in rows],
+        mmacs=[study.operations(row.choice).mean() / 1e6 for row in rows],
+        edp_ci=1e6 * measured.edp_ci,
+        **(1e3 * measured.reindex(columns=list(_THOUSANDTHS))).rename(columns=_THOUSANDTHS),
+        **measured.reindex(columns=_AS_MEASURED),
+    )
+    if rate := objective.frame_rate:
+        summary = summary.assign(
+            average_w=[row.average_w(rate) for row in rows], keeps_up=rate * measured.latency_s <= 1
         )
-    return records
+    summary = summary.assign(power_covers=about["power_covers"], bundle=[row.bundle for row in rows])
+    # The charts are JSON, which has no NaN.
+    return summary.astype(object).where(summary.notna(), None).to_dict("records")
 
 
-def _cell(value: Any) -> Any:
+def _identity(study: Study, row: Row) -> Record:
+    return {
+        "dataset": study.dataset,
+        "device": study.device,
+        "model": row.model,
+        "runtime": row.choice.runtime,
+        "precision": row.choice.precision,
+        "kind": row.kind,
+        "lambda": row.lam,
+        "top1": row.top1,
+        "top5": row.top5,
+    }
+
+
+def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
     # A spreadsheet would run such text as a formula.
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else str(value)
 
 
 def write_csv(path: Path, records: Sequence[Record]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(_cell, records[0]))
-        writer.writerows(map(_cell, record.values()) for record in records)
+    table = pd.DataFrame(records, dtype=object).map(_cell, na_action="ignore").rename(columns=_cell)
+    table.to_csv(path, index=False, lineterminator="\r\n")
