@@ -1,12 +1,10 @@
 """Read a CSV file as spreadsheets save it: any usual separator and encoding, a title, empty rows."""
 
-import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +15,10 @@ from offramp.errors import OfframpError
 if TYPE_CHECKING:
     import pandas as pd
 
-HEADER_WITHIN_LINES = 100
+SEPARATORS = ",;\t|"
+HEADER_WITHIN_LINES, SPARE_COLUMNS = 100, 4
+_END = 'end"'
+"""A row of its own, unless it closes a quote that was left open."""
 Headings = Mapping[str, Sequence[str]]
 """For each column's name, regular expressions for the headings that mean it, the surest first."""
 
@@ -25,18 +26,11 @@ Headings = Mapping[str, Sequence[str]]
 @dataclass(frozen=True)
 class Table:
     header: list[str]
-    rows: dict[int, list[str]]
-    """By line number."""
+    cells: "pd.DataFrame"
+    """Text, by line number and by the column's place."""
     columns: dict[str, int]
     """The place of each column that was asked for and found."""
     separator: str
-
-    def frame(self) -> "pd.DataFrame":
-        """Return the cells as text, by line number and by the column's place."""
-        # A run with nothing to do reads lists of images too, and must not wait for this import.
-        import pandas as pd
-
-        return pd.DataFrame(list(self.rows.values()), list(self.rows), range(len(self.header)), dtype=str)
 
 
 class MissingColumns(OfframpError):
@@ -47,8 +41,8 @@ def read_text(path: Path, max_mib: int) -> str:
     if path.stat().st_size > max_mib * 2**20:
         raise OfframpError(f"it is over the limit of {max_mib} MiB.")
     text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    # Joined files have byte-order marks inside, and pasted text has spaces of no width.
-    return re.sub("[\ufeff\u200b]", "", str(text or ""))
+    # Joined files have byte-order marks inside, and pasted text has spaces of no width and code fences.
+    return re.sub(r"(?m)[\0\ufeff\u200b]|^```\w*$", "", re.sub(r"\r\n?", "\n", str(text or "")))
 
 
 def plain_heading(heading: str) -> str:
@@ -58,10 +52,13 @@ def plain_heading(heading: str) -> str:
 def read_table(path: Path, headings: Headings, needed: Sequence[str], max_mib: int) -> Table:
     """The header is the first of the lines that have the most of `headings`."""
     text = read_text(path, max_mib)
+    lines = text.split("\n", HEADER_WITHIN_LINES)[:HEADER_WITHIN_LINES]
+    widths = {separator: 1 + max(line.count(separator) for line in lines) for separator in SEPARATORS}
     candidates = (
         (_places(cells, headings), separator, line, cells)
-        for separator in ",;\t|"
-        for line, cells in islice(_rows(text, separator), HEADER_WITHIN_LINES)
+        for separator, width in widths.items()
+        if width > 1 or separator == ","
+        for line, *cells in _cells("\n".join(lines), separator, width).itertuples(name=None)
     )
     places, separator, start, header = max(candidates, key=lambda found: (len(found[0]), any(found[3][1:])))
     if missing := [name for name in needed if name not in places]:
@@ -73,29 +70,38 @@ def read_table(path: Path, headings: Headings, needed: Sequence[str], max_mib: i
             raise OfframpError(
                 f"its columns {header[first]} and {header[others[0]]} both mean {name}. Keep one."
             )
-    rows = {}
-    for line, cells in _rows(text, separator):
-        if line > start and any(cells) and cells != header:
-            if any(cells[len(header) :]):
-                raise OfframpError(
-                    f"line {line} has more cells than the header. Quote any with {separator!r}."
-                )
-            rows[line] = (cells + [""] * len(header))[: len(header)]
-    if cells:
-        raise OfframpError(f'a " on line {line} is never closed. Remove it, or close it.')
-    return Table(header, rows, {name: found[0] for name, found in places.items()}, separator)
+    # A spreadsheet ends the header with a separator for each further column that has no heading.
+    unnamed = len(lines[start - 1]) - len(lines[start - 1].rstrip(separator))
+    header = header[: max(at for at, heading in enumerate(header, 1) if heading) + unnamed]
+    cells = _cells(text, separator, len(header) + SPARE_COLUMNS).loc[start + 1 :]
+    if cells.iat[-1, 0] != _END:
+        raise OfframpError(f'a " on line {cells.index[-1]} is never closed. Remove it, or close it.')
+    if (too_long := cells.iloc[:, len(header) :].ne("").any(axis=1)).any():
+        raise OfframpError(
+            f"line {too_long.idxmax()} has more cells than the header. Quote any with {separator!r}."
+        )
+    cells = cells.iloc[:-1, : len(header)]
+    cells = cells[cells.ne("").any(axis=1) & cells.ne(header).any(axis=1)]
+    return Table(header, cells, {name: found[0] for name, found in places.items()}, separator)
 
 
-def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row with the line that it starts on. The last is empty, unless an open quote took it in."""
-    reader = csv.reader(io.StringIO(text + "\n\n", newline=""), delimiter=separator, skipinitialspace=True)
-    line = 1
-    try:
-        for cells in reader:
-            yield line, [cell.strip() for cell in cells]
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise OfframpError(f"it is not CSV from line {line} on: {error}.") from error
+def _cells(text: str, separator: str, width: int) -> "pd.DataFrame":
+    """Return each row's first `width` cells, by the line that it starts on. `_END` is added as a row."""
+    # A run with nothing to do imports this module too, and must not wait for pandas.
+    import pandas as pd
+
+    cells = pd.read_csv(
+        io.StringIO(f"{separator.join(map(str, range(width)))}\n{text}\n{_END}"),
+        sep=separator,
+        usecols=range(width),
+        index_col=False,
+        dtype=object,
+        na_filter=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+    )
+    heights = pd.Series(["".join(row).count("\n") + 1 for row in cells.to_numpy()])
+    return cells.map(str.strip).set_axis(range(width), axis=1).set_axis(heights.cumsum() - heights + 1)
 
 
 def _places(header: list[str], headings: Headings) -> dict[str, list[int]]:

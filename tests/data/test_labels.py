@@ -125,6 +125,7 @@ def test_held_out_takes_no_training_image(tmp_path):
         "image_id,Cat,dog\n01,1,0\n1,0,1",
         "filename, dog, Cat\n01.png, 0.0, 1.0\n1.JPG, 1.0, 0.0",
         ",id,Cat,dog,target\n0,01,TRUE,FALSE,FALSE\n1,1,FALSE,TRUE,FALSE",
+        "id,Cat,dog\n01,1.000e+00,0.000e+00\n1,0.000e+00,1.000e+00",
         "id,width,label\n01,640,Cat\n1,480,dog",
         "id,Image Name,label (old),label\n1,01,x,Cat\n01,1,y,dog",
         "file,my export\n\nclass;id\nCat;01\ndog;1",
@@ -146,6 +147,10 @@ def test_a_table_gives_the_same_labels_however_it_is_given(text, way, tmp_path):
         ("id,cat,dog\na,1,0\nb,1,1", "line 3 marks 2 classes"),
         ("id,cat,dog\na,0,0\nb,1,0", "line 2 marks 0 classes"),
         ("id,class,label (predicted)\na,cat,dog\nb,dog,dog", "both mean label"),
+        ("id,cat,dog\na,1,0\nb,0,?", r"not one-hot: dog on line 3 is '\?'"),
+        ("id,label\na,cat\nb,#N/A", "line 3 has the label '#N/A'"),
+        ("a.png,NaN\nb.png,3", "line 1 has the label 'NaN'"),
+        ("id,label\na,cat\nb,cat.", "look alike"),
         ("a.png,train\nb.png,test", "name splits or files"),
         ("id,label\na,cat\nb,dog\na,dog", "lines 2 and 4 give a.png two labels"),
         ('id,label\na,"cat\nb,dog', "never closed"),
@@ -213,3 +218,9 @@ def test_a_broken_link_is_named(target, tmp_path):
 def test_labels_in_an_array_that_are_class_names_are_not_read_as_numbers():
     labels, _ = as_labels({"y": np.array(["01", "010", "00"])}, np.array(["01", "010", "00"]))
     assert labels["y"].tolist() == [0, 1, 2]
+
+
+def test_a_file_with_no_header_has_one_separator(tmp_path):
+    make(tmp_path, "a\tb.png", "c.png")
+    (tmp_path / "labels.txt").write_text("a\tb.png,cat\nc.png,dog")
+    assert [item.label for item in listed(tmp_path, tmp_path / "labels.txt")] == ["cat", "dog"]

@@ -116,7 +116,9 @@ def assert_cifar(found):
 )
 def test_cifar_records_become_rgb_images_with_fine_labels(name, labels, members, serve, tmp_path):
     record = bytes(labels + PLANES)
-    packed = tarred(dict(zip(members, [record * 3, record, b"cat\ndog\n\n"], strict=True)))
+    packed = tarred(
+        dict(zip(members, [record * 3, record, b"\xef\xbb\xbftabby cat\r\ndog \r\n\r\n"], strict=True))
+    )
     assert_cifar(read(name, serve(name, {f"cifar-{name[5:]}-binary.tar.gz": packed}), tmp_path))
 
 

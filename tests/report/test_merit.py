@@ -50,6 +50,7 @@ def test_the_pareto_front_keeps_ties_and_drops_the_dominated():
     "data",
     [
         CLEAN.encode(),
+        CLEAN.replace("2.5", "\uff12\uff0e\uff15").encode(),
         CLEAN.encode("utf-8-sig"),
         CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
         CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200").encode("cp1252"),

@@ -120,16 +120,20 @@ def test_only_a_table_that_may_label_images_counts_in_their_folders_digest(tmp_p
     assert digests("_classes.csv", "filename,cat,dog\na.png,0,1") != before
 
 
-def test_a_list_is_digested_with_its_images_and_without_loading_pandas(tmp_path):
+def test_a_list_is_digested_with_its_images_and_needs_pandas_only_after_an_edit(tmp_path):
     (tmp_path / "list.csv").write_text("id,cat,dog\na,1,0")
     (tmp_path / "labels.csv").write_text("path,label\nelsewhere.png,cat")
     program = (
         "import sys, pathlib, offramp.cli, offramp.workflow.session as s;"
         "print([s.outside_digests(pathlib.Path(name)) for name in ('list.csv', 'labels.csv')]);"
-        "assert 'pandas' not in sys.modules"
+        "print('pandas' in sys.modules)"
     )
-    printed = []
-    for pixels in ("old", "new"):
-        (tmp_path / "a.jpg").write_text(pixels)
-        printed.append(subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path))
-    assert printed[0] != printed[1]
+
+    def digests(name, text):
+        (tmp_path / name).write_text(text)
+        return subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True).splitlines()
+
+    old, new = digests("a.jpg", "old"), digests("a.jpg", "new")
+    edited, other = digests("list.csv", "id,cat,dog\nb,1,0"), digests("b.jpg", "other")
+    assert len({old[0], new[0], edited[0], other[0]}) == 4
+    assert [new[1], edited[1], other[1]] == ["False", "True", "False"]

@@ -53,7 +53,7 @@ def _lower(value: Any) -> Any:
 
 
 def _square(value: Any) -> Any:
-    return (value, value) if isinstance(value, int) else value
+    return (value, value) if isinstance(value, int | str) else value
 
 
 def _from_hub(value: Any) -> Any:

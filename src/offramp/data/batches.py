@@ -3,6 +3,7 @@
 import gzip
 import math
 import pickle
+import re
 import zlib
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from offramp.data.npz import MAX_UNPACKED_BYTES
 from offramp.data.walking import CIFAR_FILE, IDX_FILE
 from offramp.errors import OfframpError
+from offramp.tabular import read_text
 
 Arrays = dict[str, NDArray[Any]]
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -71,7 +73,7 @@ def _cifar(files: dict[str, Path]) -> Arrays:
                 images, arrays[f"y_{split}"] = map(np.concatenate, zip(*batches, strict=True))
                 arrays[f"x_{split}"] = images.reshape(-1, *_CIFAR_SHAPE).transpose(0, 2, 3, 1)
         for name in files.keys() & {"batches.meta.txt", "fine_label_names.txt"}:
-            arrays["classes"] = np.array(files[name].read_text("utf-8").split())
+            arrays["classes"] = np.array(re.findall(r"\S.*", read_text(files[name], max_mib=1)))
         for meta in (_pickled(files[name]) for name in files.keys() & {"batches.meta", "meta"}):
             arrays["classes"] = np.array(meta.get("fine_label_names") or meta["label_names"])
     except (pickle.UnpicklingError, AttributeError, EOFError, KeyError, TypeError, ValueError) as error:

@@ -12,12 +12,11 @@ from typing import NamedTuple
 
 from offramp.data.labels.folders import UNLABELLED, Place, places, plain_split
 from offramp.data.labels.matching import Matcher
-from offramp.data.labels.tables import Row, file_named, is_label_table, labels_file_rows, table_rows
+from offramp.data.labels.tables import Row, file_named, is_label_table, label_of, labels_file_rows, table_rows
 from offramp.data.walking import IMAGE_SUFFIXES, TINY_IMAGENET_LABELS, data_files, is_image, is_table
 from offramp.errors import OfframpError, about
 from offramp.tabular import MissingColumns
 
-_NO_VALUE = re.compile(r"(?i)nan|n/?a|<na>|null|#n/a|#\w+[!?]|[-?]")
 log = logging.getLogger(__name__)
 
 
@@ -58,8 +57,13 @@ def _check_classes(path: Path, classes: set[str]) -> None:
             f"the classes of {path} would be {', '.join(sorted(classes)[:3])}, which name splits or files. "
             "Give its table a header, with label above the classes."
         )
-    for name in filter(_NO_VALUE.fullmatch, sorted(classes)):
-        log.warning("%s has the class %s. If that means no label, remove those images.", path, name)
+    spellings: dict[str, str] = {}
+    for name in sorted({unicodedata.normalize("NFC", name.strip()) for name in classes}):
+        plain = re.sub(r"(?<=\w)\.$", "", unicodedata.normalize("NFKC", name))
+        if (other := spellings.setdefault(plain, name)) != name:
+            raise OfframpError(
+                f"the classes {other!r} and {name!r} of {path} look alike. Give them one name."
+            )
 
 
 def _without_training_images(path: Path, found: list[Listed]) -> list[Listed]:
@@ -104,7 +108,7 @@ def _in_table(path: Path, group: str | None) -> list[Listed]:
                 raise OfframpError(
                     f"lines {first[file].line} and {row.line} give {row.name} two labels. Keep one."
                 )
-            found.append(Listed(file, row.split, row.label, row.group))
+            found.append(Listed(file, row.split, label_of(row), row.group))
     return found
 
 

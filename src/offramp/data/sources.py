@@ -14,7 +14,7 @@ from offramp.data.arrays import as_collection
 from offramp.data.batches import read_batches
 from offramp.data.collection import Collection
 from offramp.data.image_files import read_files
-from offramp.data.labels.tables import is_label_table, named_files
+from offramp.data.labels.tables import file_named, is_label_table, names_in
 from offramp.data.listing import Listed, listed
 from offramp.data.npz import read_npz
 from offramp.data.public import PUBLIC_SETS, downloaded
@@ -43,7 +43,7 @@ def _unpacked(archive: Path, room: Path) -> Path:
     (folder := room / archive.name).mkdir(parents=True)
     unpack(archive, folder)
     tables = [folder / name for name, _ in data_files(folder) if is_table(name)]
-    lists = [table for table in tables if is_label_table(table) and any(named_files(table))]
+    lists = [t for t in tables if is_label_table(t) and any(file_named(t, name) for name in names_in(t))]
     if len(lists) == 1:
         with suppress(MissingColumns):
             if not all(item.file.resolve().is_relative_to(folder.resolve()) for item in listed(lists[0])):

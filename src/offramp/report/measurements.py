@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from pathlib import Path
 
 import pandas as pd
@@ -43,8 +44,13 @@ def _decimal_mark(cells: list[str], separator: str) -> str:
     return sure.pop() if sure else "."
 
 
+def _plain_digits(cell: str) -> str:
+    """Full-width digits become plain ones, but 10² does not become 102."""
+    return re.sub("[\uff01-\uff5e]", lambda wide: unicodedata.normalize("NFKC", wide[0]), cell)
+
+
 def _numbers(cells: pd.DataFrame, separator: str) -> pd.DataFrame:
-    texts = cells.stack().str.rstrip("% \xa0\u202f")
+    texts = cells.stack().map(_plain_digits).str.rstrip("% \xa0\u202f")
     mark = _decimal_mark(texts.tolist(), separator)
     thousands = rf"(?<=\d)[{'.' if mark == ',' else ','}\s'\u2019](?=\d{{3}}(?!\d))"
     plain = texts.replace(re.compile(thousands), "", regex=True).str.replace(mark, ".")
@@ -70,15 +76,15 @@ def _fractions(values: pd.Series, cells: pd.Series, heading: str) -> pd.Series:
 
 
 def _entrants(table: Table) -> list[Entrant]:
-    if not 0 < len(table.rows) <= MAX_ROWS:
-        raise OfframpError(f"it has {len(table.rows)} rows of measurements. It needs 1 to {MAX_ROWS}.")
-    cells = table.frame()[list(table.columns.values())].set_axis(list(table.columns), axis=1)
+    if not 0 < len(table.cells) <= MAX_ROWS:
+        raise OfframpError(f"it has {len(table.cells)} rows of measurements. It needs 1 to {MAX_ROWS}.")
+    cells = table.cells[list(table.columns.values())].set_axis(list(table.columns), axis=1)
     header = {name: table.header[at] for name, at in table.columns.items()}
     rate, watts = throughput_unit(header["throughput"]), power_unit(header["power"])
     values = _numbers(cells[list(COLUMNS[2:])], table.separator)
     if (unnamed := (cells.model == "") | (cells.runtime == "")).any():
         raise OfframpError(f"line {unnamed.idxmax()} lacks its model or runtime. Fill in merged cells.")
-    labels = (cells.model + " / " + cells.runtime).str.normalize("NFC")
+    labels = (cells.model + " / " + cells.runtime).str.normalize("NFC").str.split().str.join(" ")
     if labels.duplicated().any():
         line = labels.duplicated().idxmax()
         raise OfframpError(f"line {line} repeats {labels[line]}. Give each row its own model or runtime.")

@@ -10,7 +10,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from offramp.data.labels.tables import is_label_table, named_files
+from offramp.data.labels.tables import file_named, is_label_table, names_in
 from offramp.data.walking import data_files, is_table
 from offramp.digests import file_digest
 from offramp.errors import OfframpError
@@ -27,15 +27,13 @@ def outside_digests(path: Path) -> dict[str, str]:
     known: dict[str, Any] = {"files": {}, "beside": []}
     with suppress(OSError, ValueError):
         known = json.loads(entry.read_bytes())
-    files = {}
-    for name, file in _files_of(path):
-        status = file.stat()
-        # Every write changes ctime, and no tool can set it back.
-        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+    files, names = {}, _names(path, known)
+    for name, file in _files_of(path, names):
+        stamp = _stamp(file)
         before = known["files"].get(name)
         files[name] = before if before and before[0] == stamp else [stamp, _digest(name, Path(file))]
-    if files != known["files"]:
-        known = {"files": files, "beside": _external_weights(path)}
+    if files != known["files"] or names != known.get("names"):
+        known = {"files": files, "names": names, "beside": _external_weights(path)}
         CACHE.mkdir(parents=True, exist_ok=True)
         entry.write_text(json.dumps(known))
     content = json.dumps({name: digest for name, (_, digest) in files.items() if digest})
@@ -46,23 +44,38 @@ def outside_digests(path: Path) -> dict[str, str]:
     return digests
 
 
+def _stamp(file: os.DirEntry[str] | Path) -> str:
+    status = file.stat()
+    # Every write changes ctime, and no tool can set it back.
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+
+
+def _names(path: Path, known: dict[str, Any]) -> list[str]:
+    """Return the names of the images in a table. It is parsed again only after a change."""
+    if not (is_table(path.name) and path.is_file()):
+        return []
+    if "names" in known and known["files"].get("", [""])[0] == _stamp(path):
+        return known["names"]
+    try:
+        return names_in(path)
+    except OfframpError:
+        # Its job says what is wrong with it.
+        return []
+
+
 def _digest(name: str, file: Path) -> str:
     """A table in a folder counts only if it may label images, so that an edit to notes reruns nothing."""
     return "" if is_table(name) and not is_label_table(file) else file_digest(file)
 
 
-def _files_of(path: Path) -> Sequence[tuple[str, os.DirEntry[str] | Path]]:
+def _files_of(path: Path, names: list[str]) -> Sequence[tuple[str, os.DirEntry[str] | Path]]:
     if (path / "saved_model.pb").is_file():
         return [(str(file.relative_to(path)), file) for file in sorted(path.rglob("*")) if file.is_file()]
     if path.is_dir():
         return data_files(path)
-    files = [("", path)]
-    if is_table(path.name):
-        # A labels file names images that are elsewhere. If this one is meant as a list, its job says what
-        # is wrong with it.
-        with suppress(OfframpError):
-            files += [(str(file), file) for file in takewhile(bool, named_files(path)) if file]
-    return files
+    # A labels file names images that are elsewhere, so the search ends at the first that is missing.
+    files = takewhile(bool, (file_named(path, name) for name in names))
+    return [("", path), *((str(file), file) for file in files if file)]
 
 
 def _external_weights(path: Path) -> list[str]:

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from offramp.data.labels.folders import Place, plain_split
-from offramp.data.labels.tables import Row, whole
+from offramp.data.labels.tables import Row, label_of, whole
 from offramp.data.walking import is_image
 from offramp.errors import OfframpError
 
 
 def _endings(name: str) -> Iterator[str]:
     """Yield a/b/c, b/c and c for a/b/c.png."""
-    name = unicodedata.normalize("NFC", name).lower()
+    name = unicodedata.normalize("NFC", name).lower().replace("\xa0", " ")
     steps = re.split(r"[/\\]+", name.rpartition(".")[0] if is_image(name) else name)
     return ("/".join(steps[start:]) for start in range(len(steps)))
 
@@ -36,10 +36,8 @@ class Matcher:
         own_split, claims = plain_split(table.stem), defaultdict[str, list[tuple[int, Row]]](list)
         for row in rows:
             if ending := next((end for end in _endings(whole(row.name)) if end in self.by_ending), None):
-                if row.fault:
-                    raise OfframpError(row.fault)
                 image = self._one_of(self.by_ending[ending], row, folder, row.split or own_split)
-                claims[image].append((len(ending), row))
+                claims[image].append((len(ending), row._replace(label=label_of(row))))
         found = {}
         for image, own in claims.items():
             longest = max(length for length, _ in own)

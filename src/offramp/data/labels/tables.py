@@ -3,7 +3,6 @@
 import csv
 import re
 import unicodedata
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -30,6 +29,7 @@ _HEADINGS = {
     "split": (f"split{_NOTE}",),
 }
 _ONE_HOT = {"1": True, "true": True, "0": False, "false": False, "": False}
+_NO_LABEL = re.compile(r"(?s)nan|NaN|NA|[nN]/[aA]|<NA>|NULL|#N/A|#[A-Z/0]+[!?]|.*[\x00-\x1f].*")
 _SPACED = re.compile(rf"(?i)([^\t;,]+?(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})) +([^\t;, ].*)")
 
 
@@ -58,6 +58,18 @@ def is_label_table(path: Path) -> bool:
         return True
 
 
+def label_of(row: Row) -> str:
+    """Return the label of a row that names an image."""
+    if row.fault:
+        raise OfframpError(row.fault)
+    if _NO_LABEL.fullmatch(row.label):
+        raise OfframpError(
+            f"line {row.line} has the label {row.label!r}, which is a missing value or has a control "
+            "character. Write the image's class there, under another name if it is this one."
+        )
+    return " ".join(row.label.split())
+
+
 def file_named(table: Path, name: str) -> Path | None:
     name = name.replace("\\", "/")
     # macOS and other systems store accents differently.
@@ -70,10 +82,10 @@ def file_named(table: Path, name: str) -> Path | None:
     return None
 
 
-def named_files(path: Path) -> Iterator[Path | None]:
-    """Yield the file that each row names, or None if it is not there. pandas is not loaded."""
+def names_in(path: Path) -> list[str]:
+    """Return the name of each row's image."""
     table = _table(path)
-    return (file_named(path, cells[table.columns["path"]]) for cells in table.rows.values())
+    return table.cells[table.columns["path"]].tolist()
 
 
 def table_rows(path: Path, group: str | None) -> list[Row]:
@@ -83,7 +95,7 @@ def table_rows(path: Path, group: str | None) -> list[Row]:
         raise MissingColumns(
             "no header line has path. Save it as CSV, with the columns path and label."
         ) from error
-    cells, columns, plain = table.frame(), dict(table.columns), list(map(plain_heading, table.header))
+    cells, columns, plain = table.cells, dict(table.columns), list(map(plain_heading, table.header))
     if (heading := plain_heading(group or "group")) in plain:
         columns["group"] = plain.index(heading)
     for at in cells.columns.difference(list(columns.values())):
@@ -125,23 +137,26 @@ def _labels(table: Table, cells: "pd.DataFrame", columns: dict[str, int]) -> "pd
     if is_binary:
         line = (counts != 1).idxmax()
         raise OfframpError(f"line {line} marks {counts[line]} classes. An image needs exactly one.")
-    found = ", ".join(table.header[at] for at in others[:10]) or "none"
-    raise MissingColumns(
-        f"no header line has label, and its other columns ({found}) are not all 0 or 1, as one-hot ones are. "
-        "Name the column with the classes label."
-    )
+    why = ""
+    if len(others) > 1 and len(cells):
+        line, at = hot.isna().stack().idxmax()
+        why = f", and it is not one-hot: {table.header[at]} on line {line} is {cells.at[line, at]!r}"
+    raise MissingColumns(f"no header line has label{why}. Write label above the column of classes.")
 
 
 def labels_file_rows(path: Path, group: str | None) -> list[Row]:
     """Read a table or, if it has no known header, a name and a label from each line."""
-    with suppress(MissingColumns):
+    try:
         return [row._replace(label=_without_boxes(row.label)) for row in table_rows(path, group)]
-    rows = []
-    for number, line in enumerate(map(str.strip, read_text(path, MAX_TABLE_MIB).splitlines()), 1):
+    except MissingColumns as error:
+        lack = str(error)
+    rows, lines = [], [line.strip() for line in read_text(path, MAX_TABLE_MIB).split("\n")]
+    marks = sorted("\t;,|", key=lambda mark: -sum(mark in line for line in lines))
+    for number, line in enumerate(lines, 1):
         # With only spaces between them, the name ends at its suffix and the label may have several words.
         if spaced := _SPACED.fullmatch(line):
             cells = list(spaced.groups())
-        elif separator := next((mark for mark in "\t;,|" if mark in line), None):
+        elif separator := next((mark for mark in marks if mark in line), None):
             reader = csv.reader([line], delimiter=separator, skipinitialspace=True)
             cells = [cell.strip() for cell in next(reader) if cell.strip()]
         else:
@@ -150,7 +165,7 @@ def labels_file_rows(path: Path, group: str | None) -> list[Row]:
             label = whole(_without_boxes(cells[1]))
             has_box = len(cells) == 6 and not cells[1].isdecimal() and "".join(cells[2:]).isdecimal()
             several = (len(cells) > 2 and not has_box) or re.search(r"(^|\s)-?[\d.]+\s+-?[\d.]+(\s|$)", label)
-            fault = f"line {number} has several values: {line!r}. Add a header that names path and label."
+            fault = f"line {number} has several values: {line!r}, but {lack}"
             rows.append(Row(number, cells[0], label, fault=fault if several else ""))
     return rows
 
@@ -161,5 +176,7 @@ def _without_boxes(label: str) -> str:
 
 
 def whole(text: str) -> str:
-    """Spreadsheets and pandas write 3 as 3.0. But 1,000 may be a thousand."""
+    """Spreadsheets and pandas write 3 as 3.0, and NumPy as 3.0e+00. But 1,000 may be a thousand."""
+    if re.fullmatch(r"\d(\.\d+)?[eE]\+0\d", text) and float(text).is_integer():
+        return str(int(float(text)))
     return re.sub(r"^(\d+)[.,](00?|0{4,})$", r"\1", text)
