@@ -83,7 +83,7 @@ def _dispatch(arguments: argparse.Namespace, others: list[str]) -> int:
             folder = arguments.bundle.parent if arguments.bundle.is_file() else arguments.bundle
             return bundle.predict(folder, arguments.images, arguments.runtime, arguments.threads)
         case "fom":
-            from offramp.report.ranking import rank
+            from offramp.report.fom.ranking import rank
 
             print(*rank(arguments.table, arguments.weights, arguments.maps), sep="\n")
     return 0

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from offramp.errors import OfframpError
-from offramp.report.measurements import read_measurements
+from offramp.report.fom.measurements import read_measurements
 from offramp.report.merit import EQUAL_WEIGHTS, Entrant, area_shares, regions, relative_merits
 from offramp.report.summary import on_front
 from support.projects import offramp

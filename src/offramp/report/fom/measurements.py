@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from offramp.errors import OfframpError
+from offramp.report.fom.units import power_unit, throughput_unit
 from offramp.report.merit import Entrant
-from offramp.report.units import power_unit, throughput_unit
 from offramp.tabular import Table, read_table
 
 COLUMNS = ("model", "runtime", "accuracy", "throughput", "power")

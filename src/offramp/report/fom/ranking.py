@@ -8,7 +8,7 @@ import numpy as np
 
 from offramp.report import maps
 from offramp.report.charts import save_svg
-from offramp.report.measurements import read_measurements
+from offramp.report.fom.measurements import read_measurements
 from offramp.report.merit import area_shares, regions, relative_merits
 
 

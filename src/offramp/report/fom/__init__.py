@@ -1,0 +1,1 @@
+"""`offramp fom`: read a table of the user's own measurements, and rank its rows."""
