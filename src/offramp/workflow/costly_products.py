@@ -19,6 +19,13 @@ COMPARED_IMAGES = 512
 class TrainedModel(Reuse):
     """Valid while its training images are the same ones, which the data job keeps out of the other splits."""
 
+    def comparable(self, settings: Record) -> Record:
+        # Earlier versions stored `resize: 256` as [256, 256], and a missing `antialias` as false.
+        if not (how := settings.get("preprocess")):
+            return settings
+        resize = [how["resize"]] * 2 if isinstance(how["resize"], int) else how["resize"]
+        return settings | {"preprocess": how | {"resize": resize, "antialias": bool(how["antialias"])}}
+
     def basis(self, inputs: Folders) -> Record:
         return _training_images(inputs["data"][0])
 

@@ -70,7 +70,7 @@ def run(
             before(folder)
             if reuse:
                 due |= {"revision": reuse.revision, "basis": reuse.basis(folders)}
-            if reuse and (kept := reuse.kept(folder, _earlier(folder, due, parameters), due)):
+            if reuse and (kept := reuse.kept(folder, _earlier(folder, due, parameters, reuse), due)):
                 write_record(folder, kept)
                 for path in declared:
                     path.touch()
@@ -92,13 +92,14 @@ def _typed(settings: Record, parameters: Mapping[str, inspect.Parameter]) -> dic
     }
 
 
-def _earlier(folder: Path, due: Record, parameters: Mapping[str, inspect.Parameter]) -> Record:
-    """Return the product's record. Settings that an upgrade only added or dropped do not count as changes."""
+def _earlier(folder: Path, due: Record, parameters: Mapping[str, inspect.Parameter], reuse: Reuse) -> Record:
+    """Return the product's record. Settings that an upgrade added, dropped or respelt count as unchanged."""
     earlier = read_record(folder)
     shared = earlier.get("settings", {}).keys() & due["settings"].keys()
     with suppress(ValidationError):
         old, new = (
-            _typed({name: one["settings"][name] for name in shared}, parameters) for one in (earlier, due)
+            _typed(reuse.comparable({name: one["settings"][name] for name in shared}), parameters)
+            for one in (earlier, due)
         )
         if earlier and earlier["code"] != due["code"] and old == new:
             return earlier | {"settings": due["settings"]}

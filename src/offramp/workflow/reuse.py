@@ -33,6 +33,10 @@ class Reuse:
 
     revision: int | None = None
 
+    def comparable(self, settings: Record) -> Record:
+        """Return settings in one form for all versions of offramp that read the same config."""
+        return settings
+
     def basis(self, inputs: Folders) -> Any:
         """Sum up what the job reads from its inputs."""
         return digest_of(
