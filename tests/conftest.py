@@ -78,6 +78,7 @@ def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("a project; 'quoted'")
     arrays = nets.fashion(1500, 2000)
     arrays["classes"] = np.array(["</script><img src=x onerror=alert(1)>", "=1+1", *arrays["classes"][2:]])
+    arrays["x_test"][0], arrays["y_test"][0] = arrays["x_train"][0], arrays["y_train"][0]
     np.savez(folder / "my data.npz", **arrays)
     onnx.save(
         nets.residual_net(arrays["x_train"], arrays["y_train"], width=24, blocks=6), folder / "rival.onnx"

@@ -150,6 +150,7 @@ def test_a_group_stays_in_one_split(group, tmp_path):
     videos = [set(getattr(data, split).images[:, 0, 0, 2]) for split in SPLITS]
     assert (list(map(len, videos)), len(set.union(*videos))) == ([18, 6, 6], 30)
     assert len(set(zip(data.val_groups, data.val.images[:, 0, 0, 2], strict=True))) == 6
+    assert data.largest_group == 3
 
 
 def test_a_group_in_two_given_splits_is_named(tmp_path):

@@ -1,7 +1,10 @@
+from copy import copy
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 from offramp.agent.run import Cascade
 from offramp.bundle.write import write_bundle
@@ -45,12 +48,21 @@ def deployed(net, root, budget):
     return SimpleNamespace(study=study, verdict=verdict_of(study, Objective()), cascade=Cascade(out))
 
 
+@pytest.fixture(scope="module")
+def shipped(net, tmp_path_factory):
+    return deployed(net, tmp_path_factory.mktemp("shipped"), 0.15)
+
+
+def answers(cascade, split):
+    return np.array([cascade(image).probabilities.argmax() for image in split.images])
+
+
 def wrong(cascade, split):
-    return np.array([cascade(image).probabilities.argmax() for image in split.images]) != split.labels
+    return answers(cascade, split) != split.labels
 
 
-def test_the_manifest_and_verdict_rest_on_the_shipped_bundles_answers(net, tmp_path):
-    result, data = deployed(net, tmp_path, 0.15), net.prepared
+def test_the_manifest_and_verdict_rest_on_the_shipped_bundles_answers(shipped, net):
+    result, data = shipped, net.prepared
     ours = wrong(result.cascade, data.proof)
     theirs = read_scores([net.scores["fp32"]], "val").wrong("net")[data.design_images :]
     bound = loss_bound((ours & ~theirs).sum(), (theirs & ~ours).sum(), len(ours), 0.9)
@@ -59,6 +71,30 @@ def test_the_manifest_and_verdict_rest_on_the_shipped_bundles_answers(net, tmp_p
     assert provenance["loss_bound"] == pytest.approx(bound)
     assert f"{100 * bound:.2f} points" in result.verdict.promise
     assert provenance["test_top1"] == pytest.approx(1 - wrong(result.cascade, data.test).mean())
+
+
+def test_the_verdict_counts_changed_answers_and_gives_an_interval(shipped, net):
+    test = net.prepared.test
+    ours, theirs = (
+        answers(shipped.cascade, test),
+        read_scores([net.scores["fp32"]], "test").logits["net"].argmax(axis=1),
+    )
+    right, was_right = ours == test.labels, theirs == test.labels
+    assert (
+        f"{(ours != theirs).sum()} of {len(test)} answers differ from net's: {(was_right & ~right).sum()} "
+        f"become wrong and {(right & ~was_right).sum()} right"
+    ) in str(shipped.verdict)
+    low, high = binomtest(right.sum(), len(test)).proportion_ci()
+    assert f"(95% interval: {low:.1%} to {high:.1%})" in str(shipped.verdict)
+
+
+@pytest.mark.parametrize(("gain", "keep"), [(0.9, True), (1.15, True), (1.25, False)])
+def test_a_small_gain_is_not_worth_leaving_the_plain_model(shipped, gain, keep):
+    study = copy(shipped.study)
+    figures = study.reference.figures
+    quicker = {name: figures[name] / gain for name in ("latency_s", "energy_j")}
+    study.chosen = replace(study.chosen, figures=study.chosen.figures | quicker)
+    assert ("Keep the plain model, net in FP32." in str(verdict_of(study, Objective()))) == keep
 
 
 def test_a_bundle_that_is_worse_than_its_scores_does_not_ship(net, tmp_path, monkeypatch):

@@ -84,9 +84,12 @@ def test_a_job_on_a_slowed_device_does_not_make_its_model_look_slow(net, tmp_pat
     (tmp_path / "later").mkdir()
     later = {"runtime": "opencv", "costs": slowed, "anchor_s": 2 * record["anchor_s"]}
     write_json(tmp_path / "later/costs.json", record | later)
-    pairs = open_pairs([tmp_path / "out", tmp_path / "later"], [net.scores["fp32"]])
+    (tmp_path / "old").mkdir()
+    without_anchor = {key: value for key, value in record.items() if key != "anchor_s"}
+    write_json(tmp_path / "old/costs.json", without_anchor | {"runtime": "openvino"})
+    pairs = open_pairs([tmp_path / job for job in ("out", "later", "old")], [net.scores["fp32"]])
     assert [pair.table.costs["net"].alone_s for pair in pairs.values()] == pytest.approx(
-        2 * [record["costs"]["net"]["alone_s"]]
+        3 * [record["costs"]["net"]["alone_s"]]
     )
 
 

@@ -37,10 +37,17 @@ def test_a_plan_that_loses_only_the_longest_videos_rarely_passes_over_budget(kin
     assert np.mean([bound <= budget for bound in bounds(sizes, lost, 1000, rng)]) <= 0.1
 
 
-def test_a_long_video_in_another_split_counts_though_the_proof_images_have_none():
-    right, pairs = np.zeros(2000, bool), np.arange(2000) // 2
-    alone, with_video = (Evidence(right, 0, pairs, 0.9, most).loss_and_bound(right)[1] for most in (2, 100))
-    assert alone < 0.01 < 100 / 2100 < with_video
+def test_videos_so_rare_that_the_proof_often_has_none_are_known_from_the_other_splits():
+    """One group in 1,000 is a lost video of 21 frames, which is 1.04% of images. The proof has a quarter."""
+    rng, passed = np.random.default_rng(0), []
+    for _ in range(2 * PROOFS):
+        is_video = rng.random(4000) < 0.001
+        sizes = np.where(is_video, 21, rng.integers(1, 4, 4000))
+        numbers = np.repeat(np.arange(1000), sizes[:1000])
+        evidences = (Evidence(numbers < 0, 0, numbers, 0.9, largest) for largest in (1, sizes.max()))
+        passed.append([evidence.loss_and_bound(is_video[numbers])[1] <= 0.01 for evidence in evidences])
+    from_proof_alone, from_all_splits = np.mean(passed, axis=0)
+    assert from_all_splits <= 0.1 < from_proof_alone
 
 
 def test_bursts_of_unequal_size_still_prove_a_plan_that_is_well_within_budget():

@@ -53,6 +53,12 @@ def test_the_deployed_bundle_has_the_recommended_rows_accuracy(project):
     assert project.printed.rstrip().endswith("Report: results/report.html")
 
 
+def test_a_warning_about_the_data_reaches_the_verdict_and_the_report(project):
+    warning = "Left out 1 repeated images"
+    assert warning in project.printed.partition("Recommended for")[2]
+    assert f'<p class="warning">{warning}' in (project.folder / "results/report.html").read_text()
+
+
 def test_any_rows_bundle_can_be_asked_for(project):
     rows = summary(project.folder)
     asked = [rows[0], [row for row in rows if row["lambda"]][-1]]

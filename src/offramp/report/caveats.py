@@ -73,7 +73,10 @@ def _small_gain(study: Study, objective: Objective) -> list[str]:
     if study.ships_the_reference or gain >= WORTHWHILE_GAIN:
         return []
     unless = ", unless it misses your limits" if has_limits else ""
-    return [f"The gain is under {WORTHWHILE_GAIN}×. Keep the plain model, {reference.model} in FP32{unless}."]
+    return [
+        f"The gain is {gain:.2f}×, which is under {WORTHWHILE_GAIN}×. Keep the plain model, "
+        f"{reference.model} in FP32{unless}."
+    ]
 
 
 def dropped_from(study: Study) -> list[str]:
