@@ -46,8 +46,10 @@ class MeasuredCosts(Reuse):
     """Valid while the levels are the same, since a level's cost does not depend on the image."""
 
     def basis(self, inputs: Folders) -> Record:
-        images = {name: inputs[name] for name in ("data", "scores")}
-        return {"levels": super().basis({"levels": inputs["levels"]}), "images": super().basis(images)}
+        (levels,), images = inputs["levels"], {name: inputs[name] for name in ("data", "scores")}
+        about, digests = read_json(levels / "levels.json"), read_record(levels)["outputs"]
+        graphs = {trunk: digests[file] for trunk, file in about["trunks"].items()}
+        return {"levels": digest_of([about["levels"], graphs]), "images": super().basis(images)}
 
     def carried_over(self, folder: Path, earlier: Record, basis: Any) -> Record | None:
         # Where the device answers differently from the host, the product also holds its score for each image.
