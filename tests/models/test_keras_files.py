@@ -41,6 +41,7 @@ def test_augmentation_layers_do_nothing(tmp_path, file):
         layers.RandomRotation(0.2),
         layers.RandomZoom(0.2),
         layers.RandomContrast(0.5),
+        layers.SpatialDropout2D(0.5),
     ]
     (model := classifier(keras.Sequential(steps))).save(tmp_path / file)
     (plain := classifier(layers.Identity())).set_weights(model.get_weights())
@@ -75,6 +76,21 @@ def test_a_sequential_after_build_with_no_shape(tmp_path, file):
     model.build()
     model.save(tmp_path / file)
     assert load_keras(tmp_path / file)(PIXELS).numpy() == same(model(PIXELS))
+
+
+@pytest.mark.parametrize("activation", [None, "sigmoid"])
+def test_a_model_with_one_output(tmp_path, activation):
+    model = classifier(layers.Rescaling(1 / 255))
+    (model := keras.Model(model.input, layers.Dense(1, activation)(model.output))).save(
+        tmp_path / "net.keras"
+    )
+    assert exported(tmp_path / "net.keras") == same(model(PIXELS))
+
+
+def test_a_normalization_layer_keeps_its_given_moments(tmp_path):
+    classifier(layers.Normalization(mean=[1.0, 2, 3], variance=[4.0, 9, 16])).save(tmp_path / "net.keras")
+    expected = classifier(layers.Identity())((PIXELS - [1, 2, 3]) / [2, 3, 4])
+    assert exported(tmp_path / "net.keras") == same(expected)
 
 
 def test_the_scores_need_not_be_the_first_output():
@@ -133,10 +149,11 @@ REVERSED = {
 }
 FRONTS = {
     "TensorFlow 2.4 on": [
+        entry("TFOpLambda", "floats", ["net_in", 0, 0, {"dtype": "float32"}], function="cast"),
         entry(
             "SlicingOpLambda",
             "a",
-            ["net_in", 0, 0, {"slice_spec": REVERSED}],
+            ["floats", 0, 0, {"slice_spec": REVERSED}],
             function="__operators__.getitem",
         ),
         entry(
@@ -182,8 +199,9 @@ def test_keras_2_with_arithmetic_and_a_nested_body_loads_and_saves_again(tmp_pat
     assert load_keras(tmp_path / "again")(PIXELS).numpy() == same(expected)
 
 
-def test_sequentials_nested_as_teachable_machine_writes_them(tmp_path):
-    net = functional("net", [entry("Conv2D", "conv", after("net_in"), **CONVOLUTION)])
+@pytest.mark.parametrize("since_2_13", [{}, {"module": "keras.src.engine.functional"}])
+def test_sequentials_nested_as_teachable_machine_writes_them(tmp_path, since_2_13):
+    net = functional("net", [entry("Conv2D", "conv", after("net_in"), **CONVOLUTION)]) | since_2_13
     start = {"class_name": "VarianceScaling", "config": {"scale": 1, "dtype": "float32"}}
     dense = entry(
         "Dense", "dense", units=4, use_bias=False, batch_input_shape=[None, 6], kernel_initializer=start
@@ -194,6 +212,20 @@ def test_sequentials_nested_as_teachable_machine_writes_them(tmp_path):
     ]
     path = write_keras2(tmp_path / "net.h5", entry("Sequential", "whole", layers=parts), **WEIGHTS)
     assert exported(path) == same(PIXELS.mean(axis=(1, 2)) @ KERNEL[..., 0, 0].T @ DENSE)
+
+
+def test_layers_that_changed_in_keras_3_compute_as_in_keras_2(tmp_path):
+    steps = [
+        entry("RandomCrop", "crop", after("net_in"), height=4, width=4, seed=None),
+        entry("SpatialDropout2D", "drop", after("crop"), rate=0.5, noise_shape=None),
+        entry("Rescaling", "scale", after("drop"), scale=0.04, offset=-3),
+        entry("Activation", "gate", after("scale"), activation="hard_sigmoid"),
+    ]
+    model = load_keras(write_keras2(tmp_path / "net.h5", functional("net", steps)))
+    halved = PIXELS.reshape(-1, 4, 2, 4, 2, 3).mean(axis=(2, 4))
+    save(model, tmp_path / "again", weights_only=False)
+    for each in (model, load_keras(tmp_path / "again")):
+        assert each(PIXELS).numpy() == same(np.clip((halved * 0.04 - 3) / 5 + 0.5, 0, 1))
 
 
 @BOTH_FORMATS

@@ -53,6 +53,9 @@ class Runner:
 def relative_error(actual: NDArray[Any], expected: NDArray[Any]) -> float:
     """Return the RMS difference, relative to the spread of each image's expected scores."""
     spread = np.sqrt(np.var(expected.reshape(len(expected), -1), axis=1).mean())
+    if expected.size == len(expected):
+        # A single score has no spread. It is a probability or a logit, so its scale is at least 1.
+        spread = max(np.abs(expected).mean(), 1)
     error = np.sqrt(np.mean(np.square(actual.reshape(expected.shape) - expected))) / (spread + 1e-6)
     return float(np.nan_to_num(error, nan=np.inf))
 

@@ -30,8 +30,8 @@ def entries(entry: Entry) -> Iterator[Entry]:
         yield from entries(inner)
 
 
-def modernise(model: Entry, keras2: bool) -> None:
-    if keras2:
+def modernise(model: Entry, keras2_h5: bool) -> None:
+    if keras2_h5:
         _from_keras2(model)
     for entry in entries(model):
         config = entry["config"]
@@ -41,6 +41,9 @@ def modernise(model: Entry, keras2: bool) -> None:
             _restore_operation(entry)
         if "layers" in config:
             config.pop("dtype", None)
+        if entry["class_name"].startswith("SpatialDropout"):
+            # These layers refuse arguments that they have written themselves.
+            entry["config"] = {key: config[key] for key in config.keys() - {"trainable", "noise_shape"}}
         if "input_layers" in config and config.get("trainable"):
             # It would thaw the frozen layers inside, and an .h5 file stores those layers' weights last.
             del config["trainable"]
@@ -70,10 +73,15 @@ def _from_keras2(entry: Entry) -> None:
     if isinstance(entry["config"], list):
         entry["config"] = {"name": "sequential", "layers": entry["config"]}
     config = entry["config"]
+    # From 2.13 on, the layers of a nested model name modules that Keras 3 does not have.
+    for key in ("module", "registered_name", "build_config"):
+        entry.pop(key, None)
+    if entry["class_name"] in _TENSORFLOW_LAYERS:
+        _as_operation(entry)
+        return
     for key in [key for key in config if key.endswith("_initializer")]:
         del config[key]
-    if entry["class_name"] in ("RandomHeight", "RandomWidth"):
-        entry |= {"class_name": "Identity", "config": {"name": config["name"]}}
+    keep_keras2_meaning(entry)
     if "layers" not in config:
         entry["config"].setdefault("trainable", True)
     if entry["class_name"] == "InputLayer":
@@ -88,13 +96,23 @@ def _from_keras2(entry: Entry) -> None:
             start = {"name": f"{first['name']}_input", "batch_input_shape": first["batch_input_shape"]}
             layers.insert(0, {"class_name": "InputLayer", "config": start})
     for inner in config.get("layers", ()):
-        if inner["class_name"] in _TENSORFLOW_LAYERS:
-            _as_operation(inner)
-        else:
-            _from_keras2(inner)
+        _from_keras2(inner)
     for named in (entry, entry["config"]):
         if "name" in named:
             named["name"] = _legal(named["name"])
+
+
+def keep_keras2_meaning(entry: Entry) -> None:
+    """Keras 3 lacks these layers, or computes something else under the same name."""
+    kind, config = entry["class_name"], entry["config"]
+    if kind in ("RandomHeight", "RandomWidth"):
+        entry |= {"class_name": "Identity", "config": {"name": config["name"]}}
+    if kind == "RandomCrop":
+        # Outside training, Keras 2 shrinks the whole image, where Keras 3 cuts out its middle.
+        kept = {key: config[key] for key in ("name", "height", "width")}
+        entry |= {"class_name": "Resizing", "config": kept | {"crop_to_aspect_ratio": True}}
+    if config.get("activation") == "hard_sigmoid":
+        config["activation"] = "keras2_hard_sigmoid"
 
 
 def _legal(name: str) -> str:
@@ -148,6 +166,9 @@ def _as_operation(entry: Entry) -> None:
         function, options = config["function"], call[3] if len(call) > 3 else {}
         arguments = [call[2] if call[0] == "_CONSTANT_VALUE" else call[:3]]
         arguments += [options[key] for key in ("y", "bias", "slice_spec") if key in options]
+        if function == "cast" and str(options.get("dtype")).startswith("float"):
+            # Every input becomes float32 anyway.
+            function, arguments = "multiply", [*arguments, 1.0]
     kind = _ARITHMETIC.get(function.rpartition(".")[2].lower())
     if not kind:
         raise OfframpError(f"it calls TensorFlow's {function} outside a layer. Export it as a SavedModel.")

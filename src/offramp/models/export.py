@@ -41,22 +41,37 @@ def to_onnx(
         outputs = keras.tree.flatten(predict(x))
         return min(outputs, key=lambda y: (not y.dtype.is_floating, y.shape[1:] != [classes]))
 
-    # To survive a failed optimisation it copies the whole graph before each, which takes most of its time.
-    convert = partial(tf2onnx.convert.from_function, call, signature, opset=MIN_OPSET)
-    try:
-        os.environ["TF2ONNX_CATCH_ERRORS"] = "false"
-        raw, _ = convert()
-    except Exception:
-        del os.environ["TF2ONNX_CATCH_ERRORS"]
-        raw, _ = convert()
-    if unknown := sorted({node.op_type for node in raw.graph.node if not onnx.defs.has(node.op_type)}):
-        raise OfframpError(f"it uses {', '.join(unknown)}, which tf2onnx cannot convert to ONNX.")
+    raw = _converted(call, signature)
     graph = Builder("export/")
     graph.include(raw, "", {raw.graph.input[0].name: PIXELS, raw.graph.output[0].name: LOGITS})
     exported = _canonical(simplified(graph.model([float_tensor(PIXELS, shape)], [LOGITS], MIN_OPSET)))
     expected = np.concatenate([call(tf.constant(x[None], tf.float32)) for x in sample])
     require_same(f"the ONNX export of {what}", Runner(exported)(sample)[0], expected)
     return exported
+
+
+def _converted(function: Any, signature: list[tf.TensorSpec]) -> onnx.ModelProto:
+    # To survive a failed optimisation it copies the whole graph before each, which takes most of its time.
+    convert = partial(tf2onnx.convert.from_function, function, signature, opset=MIN_OPSET)
+    try:
+        os.environ["TF2ONNX_CATCH_ERRORS"] = "false"
+        model, _ = convert()
+    except Exception:
+        del os.environ["TF2ONNX_CATCH_ERRORS"]
+        try:
+            model, _ = convert()
+        except (ValueError, tf.errors.OpError) as error:
+            raise OfframpError(
+                "tf2onnx cannot convert it. If it is a SavedModel, give the .keras or .h5 file instead. "
+                f"It says: {str(error)[:400]}"
+            ) from error
+    if unknown := sorted({node.op_type for node in model.graph.node if not onnx.defs.has(node.op_type)}):
+        raise OfframpError(f"it uses {', '.join(unknown)}, which tf2onnx cannot convert to ONNX.")
+    # tf2onnx makes an input of each tensor that a layer holds outside its weights, as Normalization does.
+    held = {inner.name: value for value, inner in function.get_concrete_function(*signature).graph.captures}
+    for info in model.graph.input[1:]:
+        model.graph.initializer.append(onnx.numpy_helper.from_array(held[info.name].numpy(), info.name))
+    return model
 
 
 def _canonical(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -15,7 +15,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow.python.framework import op_def_registry
 
 from offramp.errors import OfframpError
-from offramp.importers.keras_config import Entry, entries, modernise
+from offramp.importers.keras_config import Entry, entries, keep_keras2_meaning, modernise
 
 _HARMLESS_STATE = {
     *("VarHandleOp", "ReadVariableOp", "AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp"),
@@ -44,7 +44,12 @@ class _SeparableConv2D(keras.layers.SeparableConv2D):
         super().__init__(**_without_unused(config))
 
 
-KERAS2_LAYERS = {
+def keras2_hard_sigmoid(x: Any) -> Any:
+    """The slope is a fifth. Keras 3's is a sixth."""
+    return keras.ops.clip(0.2 * x + 0.5, 0, 1)
+
+
+_KERAS2_OBJECTS = {keras2_hard_sigmoid.__name__: keras2_hard_sigmoid} | {
     name: layer
     for layer in (_DepthwiseConv2D, _SeparableConv2D)
     for name in (layer.__name__, layer.__name__[1:])
@@ -66,7 +71,7 @@ def load_keras(path: Path) -> keras.Model:
 
 
 def _loaded(path: Path) -> keras.Model:
-    return keras.saving.load_model(path, custom_objects=KERAS2_LAYERS, compile=False, safe_mode=True)
+    return keras.saving.load_model(path, custom_objects=_KERAS2_OBJECTS, compile=False, safe_mode=True)
 
 
 def _copy_h5(path: Path, folder: Path) -> tuple[Path, Entry]:
@@ -77,7 +82,7 @@ def _copy_h5(path: Path, folder: Path) -> tuple[Path, Entry]:
                 "it holds weights but no model. Write it with model.save(), not save_weights()."
             )
         description, version = json.loads(file.attrs["model_config"]), file.attrs.get("keras_version", "2")
-        modernise(description, keras2=version[:1] in ("2", b"2"))
+        modernise(description, keras2_h5=version[:1] in ("2", b"2"))
         file.attrs["model_config"] = json.dumps(description)
     return copy, description
 
@@ -87,15 +92,22 @@ def _copy_zip(path: Path, folder: Path) -> tuple[Path, Entry]:
         raise OfframpError("it is neither a .keras nor an HDF5 file. It may be a partial download.")
     with zipfile.ZipFile(path) as given, zipfile.ZipFile(copy := folder / "model.keras", "w") as written:
         description = json.loads(given.read("config.json"))
-        if description.get("module", "").startswith("keras.src.engine"):
-            raise OfframpError("it is a .keras file of Keras 2. Save the model there as .h5.")
-        modernise(description, keras2=False)
+        if _is_keras2_zip(description):
+            for entry in entries(description):
+                keep_keras2_meaning(entry)
+        modernise(description, keras2_h5=False)
         for name in given.namelist():
             written.writestr(name, json.dumps(description) if name == "config.json" else given.read(name))
     return copy, description
 
 
+def _is_keras2_zip(description: Entry) -> bool:
+    return "module" in description and any("batch_input_shape" in e["config"] for e in entries(description))
+
+
 def _cause(description: Entry | None, error: Exception) -> str:
+    if description and _is_keras2_zip(description):
+        return ": it is a .keras file of Keras 2. Save the model there as .h5."
     for entry in entries(description) if description else ():
         kind, module = entry["class_name"], entry.get("module") or ""
         built_in = module.startswith("keras") or hasattr(keras.layers, kind) or "layers" in entry["config"]
