@@ -93,6 +93,11 @@ def test_a_normalization_layer_keeps_its_given_moments(tmp_path):
     assert exported(tmp_path / "net.keras") == same(expected)
 
 
+def test_gelu_converts():
+    model = classifier(keras.Sequential([layers.Rescaling(0.02, -2), layers.Activation("gelu")]))
+    assert Runner(to_onnx(model, PIXELS[:2], "it"))(PIXELS)[0] == same(model(PIXELS))
+
+
 def test_the_scores_need_not_be_the_first_output():
     model = classifier(layers.Identity())
     outputs = [keras.ops.argmax(model.output, 1), model.layers[-2].output, model.output]

@@ -12,6 +12,7 @@ import onnx
 import tensorflow as tf
 import tf2onnx
 from numpy.typing import NDArray
+from tf2onnx.handler import tf_op
 
 from offramp.data.prepared import open_prepared
 from offramp.errors import OfframpError, about
@@ -48,6 +49,18 @@ def to_onnx(
     expected = np.concatenate([call(tf.constant(x[None], tf.float32)) for x in sample])
     require_same(f"the ONNX export of {what}", Runner(exported)(sample)[0], expected)
     return exported
+
+
+@tf_op("Erfc")
+class _Erfc:
+    """TensorFlow computes GELU with this operator, for which tf2onnx has no rule."""
+
+    @classmethod
+    def version_9(cls, graph: Any, node: Any, **_: Any) -> None:
+        one = graph.make_const(f"{node.name}/one", np.array(1, np.float32))
+        erf = graph.make_node("Erf", node.input)
+        node.type = "Sub"
+        graph.replace_inputs(node, [one.output[0], erf.output[0]])
 
 
 def _converted(function: Any, signature: list[tf.TensorSpec]) -> onnx.ModelProto:
