@@ -68,6 +68,7 @@ def test_opencv_computes_the_operators_of_mobilenets(tmp_path, python):
     bodies = [
         "m = ReduceMean (c, axes) g = HardSigmoid <alpha = 0.16666667, beta = 0.5> (m) y = Mul (c, g)",
         "y = HardSwish (c)",
+        "y = Conv (c, k)",
         "y = Clip (c, zero, six)",
         "y = Clip (c, low, six)",
         "g = GlobalAveragePool (c) y = Squeeze (g, sides)",

@@ -41,6 +41,9 @@ def for_opencv(model: ModelProto) -> ModelProto:
             _add_clip(graph, node.input[0], *limits, result)
         elif node.op_type in ("Squeeze", "Unsqueeze") and all(shapes.get(result) or [0]):
             graph.add("Reshape", node.input[0], graph.integers(*shapes[result]), output=result)
+        elif node.op_type == "Conv" and node.input[1] in constants:
+            settings = {"kernel_shape": constants[node.input[1]].dims[2:]} | settings_of(node)
+            graph.nodes.append(helper.make_node("Conv", node.input, node.output, node.name, **settings))
         else:
             graph.nodes.append(node)
     whole = graph_of(
