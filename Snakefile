@@ -8,6 +8,7 @@ from offramp.config.dataset import Source
 from offramp.config.promise import Promise
 from offramp.config.search import Objective
 from offramp.config.training import Training
+from offramp.workflow import photo_needs
 from offramp.workflow import session, state
 from offramp.workflow.boards import board_resource, runtime_packages
 from offramp.workflow.spec import command, job_spec, part

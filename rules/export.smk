@@ -27,6 +27,7 @@ def import_spec(w):
         file=file,
         preprocess=None if model.is_built else model.preprocess,
         new_classifier=model.new_classifier,
+        published_top1=None if model.is_trained else model.published_top1,
         unseen=model.is_new or dataset_of(w).unseen_by_model,
     )
 
@@ -39,6 +40,7 @@ rule export_keras:
         "results/models/{model}/exported/job.json",
     log:
         "results/logs/export_keras/{model}.log",
+    priority: 3
     params:
         spec=export_spec,
     shell:
@@ -50,14 +52,18 @@ rule import_model:
         data=data_of,
         exported=lambda w: rules.export_keras.output if settings.models[w.model].is_tensorflow else [],
         trained=if_built,
+        geometry=lambda w: rules.find_geometry.output if photo_needs.is_tried(settings, w.model) else [],
     output:
         ONNX,
     log:
         "results/logs/import_model/{model}.log",
+    # Its checks come before anything trains.
+    priority: 3
+    threads: MOST_THREADS
     params:
         spec=import_spec,
     shell:
-        command("import_model", "data", "exported", "trained")
+        command("import_model", "data", "exported", "trained", "geometry")
 
 
 rule make_levels:

@@ -9,8 +9,12 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
+import struct
 import sys
 import threading
+from contextlib import suppress
+from functools import lru_cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -20,6 +24,8 @@ import numpy as np
 
 FORMAT_VERSION = 1
 MAX_MEGAPIXELS = 250
+_BLOCK, _UNIT = 8, 2**15
+_LUMA = np.array([19595, 38470, 7471], np.uint32)
 Stage = Callable[[Dict[str, Any]], List[Any]]
 """Takes tensors by name; gives the stage's outputs in the manifest's order."""
 
@@ -157,7 +163,7 @@ RUNTIMES = {"onnxruntime": _onnxruntime, "opencv": _opencv, "openvino": _openvin
 
 
 class Cascade:
-    """Call it with a uint8 RGB or grey image, [H, W, C], of the size in `manifest["input"]`.
+    """Call it with a uint8 RGB or grey frame of any size, [H, W, C]. OpenCV's frames need `bgr=True`.
 
     It takes one image at a time: calls from several threads wait their turn.
     """
@@ -174,6 +180,7 @@ class Cascade:
         self.manifest = manifest = manifest or read_manifest(Path(folder))
         runtime = runtime or manifest["runtime"]
         self.shape = tuple(manifest["input"]["shape"][1:])
+        self.framing = manifest["input"].get("framing")
         settings = threads or manifest["threads"], manifest["provider"]
         self._whole, self._stages, self._turn = None, [], threading.Lock()
         if runtime == "onnxruntime" and not staged:
@@ -186,9 +193,13 @@ class Cascade:
             run = RUNTIMES[runtime](str(Path(folder, file)), stage["inputs"], stage["outputs"], *settings)
             self._stages.append((run, stage))
 
-    def __call__(self, image: Any) -> Answer:
-        if image.shape != self.shape or image.dtype != np.uint8:
-            raise BundleError(f"expected uint8 {self.shape}, but got {image.dtype} {image.shape}")
+    def fit(self, frame: Any, bgr: bool = False) -> Any:
+        """Resize and crop a frame as the data set's photos were. One of `shape` counts as fitted already."""
+        return fit_image(frame, self.shape, self.framing, bgr)
+
+    def __call__(self, image: Any, bgr: bool = False) -> Answer:
+        if bgr or getattr(image, "shape", None) != self.shape or image.dtype != np.uint8:
+            image = self.fit(image, bgr)
         with self._turn:
             return self._whole(image) if self._whole else self._in_stages(image)
 
@@ -216,14 +227,55 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def read_image(path: str | Path, shape: tuple[int, ...]) -> Any:
-    """Return a file as uint8 RGB or grey, turned upright and resized to [H, W, C]."""
+def _exif_orientation(exif: bytes) -> int:
+    start = re.search(rb"II\*\0|MM\0\*", exif)
+    if not start:
+        return 1
+    tiff, order = exif[start.start() :], "<" if start.group().startswith(b"II") else ">"
+    with suppress(struct.error):
+        (table,) = struct.unpack_from(order + "I", tiff, 4)
+        for entry in range(struct.unpack_from(order + "H", tiff, table)[0]):
+            tag, _, _, value = struct.unpack_from(order + "HHIH", tiff, table + 2 + 12 * entry)
+            if tag == 274:
+                return value
+    return 1
+
+
+def _chunks(data: bytes) -> dict[bytes, bytes]:
+    """Return the chunks of a PNG or WebP file by name. Other files have none."""
+    is_png, found = data.startswith(b"\x89PNG"), {}
+    at = 8 if is_png else 12
+    while (is_png or data[8:12] == b"WEBP") and at + 8 <= len(data):
+        size, name = (
+            struct.unpack_from(">I4s", data, at) if is_png else struct.unpack_from("<4sI", data, at)[::-1]
+        )
+        found[name] = data[at + 8 : at + 8 + size]
+        at += 8 + size + (4 if is_png else size % 2)
+    return found
+
+
+def _upright(image: Any, data: bytes, chunks: dict[bytes, bytes]) -> Any:
+    if data[4:8] == b"ftyp":
+        # AVIF has a box for quarter turns and one for a mirror. Each is nine bytes long.
+        header = data.partition(b"mdat")[0]
+        turn, mirror = (header.partition(b"\0\0\0\t" + box)[2][:1] for box in (b"irot", b"imir"))
+        image = np.rot90(image, turn[0] & 3) if turn else image
+        return np.flip(image, mirror[0] & 1) if mirror else image
+    orientation = _exif_orientation(chunks.get(b"eXIf") or chunks.get(b"EXIF", b""))
+    image = np.rot90(image, {3: 2, 4: 2, 5: 3, 6: 3, 7: 1, 8: 1}.get(orientation, 0))
+    return image[:, ::-1] if orientation in (2, 4, 5, 7) else image
+
+
+def decode_image(path: str | Path) -> Any:
+    """Return a file's pixels upright and at their own depth: [H, W, C], in grey, RGB or RGBA."""
     os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MAX_MEGAPIXELS * 10**6))
     import cv2
 
-    height, width, channels = shape
     try:
-        image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+        data = Path(path).read_bytes()
+        # OpenCV turns JPEG and TIFF files itself. It keeps others' transparency only if it leaves them be.
+        mode = cv2.IMREAD_ANYCOLOR if data.startswith(b"\xff\xd8") else cv2.IMREAD_UNCHANGED
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), mode)
     except OSError as error:
         raise BundleError(f"cannot read {path}: {error.strerror}") from error
     except cv2.error:
@@ -232,10 +284,130 @@ def read_image(path: str | Path, shape: tuple[int, ...]) -> Any:
         raise BundleError(
             f"{path} is not an image that OpenCV can read, of at most {MAX_MEGAPIXELS} megapixels"
         )
-    image = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY if channels == 1 else cv2.COLOR_BGR2RGB)
-    shrinks = image.shape[0] > height or image.shape[1] > width
-    image = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
-    return image.reshape(shape)
+    if image.dtype.kind == "f" and 0 <= image.min() <= image.max() <= 1:
+        image = np.rint(image * 255).astype(np.uint8)
+    if image.dtype not in (np.uint8, np.uint16):
+        raise BundleError(f"{path} has {image.dtype} pixels, whose black and white are not known")
+    image, chunks = np.atleast_3d(image), _chunks(data)
+    if data[:2] in (b"II", b"MM") and image.dtype == np.uint8 and image[..., 3:].any():
+        # These come with their colours multiplied by their opacity.
+        image = cv2.add(image[..., :3].copy(), 255 - image[..., [3, 3, 3]].copy())
+    if image.shape[2] > 2:
+        image = cv2.cvtColor(image, cv2.COLOR_BGR2RGB if image.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
+    elif image.shape[2] == 2:
+        image = image[..., [0, 0, 0, 1]]
+    elif b"tRNS" in chunks:
+        # A grey PNG may name one value as transparent, which OpenCV passes over.
+        white = 256**image.itemsize - 1
+        clear = int.from_bytes(chunks[b"tRNS"], "big") * white // (2 ** chunks[b"IHDR"][8] - 1)
+        image[image == clear] = white
+    return _upright(image, data, chunks)
+
+
+def opaque_8_bit(image: Any, bit_depth: int | None = None) -> Any:
+    """Scale 16-bit pixels, of which `bit_depth` bits are in use, and put transparent ones on white."""
+    colour, alpha = image[..., :3], image[..., 3:]
+    if image.dtype == np.uint16:
+        white = 2 ** (bit_depth or 16) - 1
+        colour = ((np.minimum(colour, white).astype(np.uint32) * 255 + white // 2) // white).astype(np.uint8)
+        alpha = alpha >> 8
+    # Cameras and BMP files leave a fourth channel at zero where it is only padding.
+    if alpha.any() and alpha.min() < 255:
+        colour = (255 - ((255 - colour) * alpha.astype(np.uint16) + 127) // 255).astype(np.uint8)
+    return colour
+
+
+@lru_cache(maxsize=64)
+def _filter(size: int, resized: int, kept: int, interpolation: str, antialias: bool) -> list[tuple[int, Any]]:
+    """Return Pillow's weights for a side's middle `kept` pixels, in blocks of (first source, weights).
+
+    They are multiples of 1 / _UNIT, so float32 sums are exact, and every machine makes the same pixels.
+    """
+    step, start, blocks = size / resized, round((resized - kept) / 2), []
+    width = max(step, 1) if antialias else 1
+    for block in range(0, kept, _BLOCK):
+        centres = (start + np.arange(block, min(block + _BLOCK, kept)) + 0.5) * step
+        reach = width * (2 if interpolation == "cubic" else 1)
+        sources = np.arange(max(int(centres[0] - reach), 0), min(int(centres[-1] + reach) + 1, size))
+        x = np.abs(sources[:, None] + 0.5 - centres) / width
+        if interpolation == "nearest":
+            weights = sources[:, None] == centres.astype(int)
+        elif interpolation == "cubic":
+            weights = np.where(x < 1, (1.5 * x - 2.5) * x * x + 1, (((5 - x) * x - 8) * x + 4) / 2 * (x < 2))
+        elif interpolation == "area":
+            weights = np.clip((width + 1) / 2 - x * width, 0, 1)
+        else:
+            weights = np.maximum(1 - x, 0)
+        # Rounding the running total keeps each sum at exactly one.
+        totals = weights.cumsum(axis=0)
+        whole = np.diff(np.rint(totals / totals[-1] * _UNIT), axis=0, prepend=0)
+        blocks.append((int(sources[0]), (whole / _UNIT).astype(np.float32)))
+    return blocks
+
+
+def _filtered(rows: Any, blocks: list[tuple[int, Any]], offset: int) -> Any:
+    """Resize the first axis of a matrix whose first row is number `offset`, and make it the last."""
+    parts = [
+        weights.T @ rows[first - offset :][: len(weights)].astype(np.float32, copy=False)
+        for first, weights in blocks
+    ]
+    result = np.concatenate(parts)
+    return np.rint(result.clip(0, 255, out=result), out=result).T
+
+
+def resized_and_cropped(image: Any, height: int, width: int, framing: dict[str, Any]) -> Any:
+    (rows, columns, channels), resize = image.shape, framing.get("resize", (height, width))
+    if isinstance(resize, int):
+        shorter = min(rows, columns)
+        # The result always covers the crop, whatever the two shapes are.
+        resize = (
+            max(resize * rows // shorter, height, width * rows // columns),
+            max(resize * columns // shorter, width, height * columns // rows),
+        )
+    method = framing.get("interpolation", "area"), framing.get("antialias", True)
+    down, across = _filter(rows, resize[0], height, *method), _filter(columns, resize[1], width, *method)
+    left, right = across[0][0], across[-1][0] + len(across[-1][1])
+    half_done = _filtered(image[:, left:right].reshape(rows, -1), down, 0)
+    planes = _filtered(half_done.reshape(right - left, -1), across, left)
+    return planes.astype(np.uint8).reshape(channels, height, width).transpose(1, 2, 0)
+
+
+def fit_image(
+    image: Any, shape: tuple[int, ...], framing: dict[str, Any] | None = None, bgr: bool = False
+) -> Any:
+    """Return any image as uint8 RGB or grey of `shape`, [H, W, C]. One of that size keeps its pixels.
+
+    `framing["resize"]` is the shorter side or [height, width], and the middle is cropped after it.
+    Without it, the image is stretched to `shape`, by averaging areas.
+    """
+    given, framing = np.asarray(image), framing or {}
+    image = given[..., None] if given.ndim == 2 else given
+    is_deep = image.dtype == np.uint16 and framing.get("bit_depth")
+    if (
+        image.ndim != 3
+        or image.shape[2] not in (1, 3, 4)
+        or not image.size
+        or not (image.dtype == np.uint8 or is_deep)
+    ):
+        raise BundleError(
+            f"expected uint8 pixels, [H, W] or [H, W, 1, 3 or 4], but got {given.dtype} {given.shape}"
+        )
+    image = opaque_8_bit(image, framing.get("bit_depth"))
+    if image.shape[:2] != tuple(shape[:2]):
+        image = resized_and_cropped(image, shape[0], shape[1], framing)
+    if bgr:
+        image = image[..., ::-1]
+    if image.shape[2] > shape[2]:
+        image = ((image @ _LUMA + 2**15) >> 16)[..., None]
+    fitted = np.empty(shape, np.uint8)
+    for channel in range(shape[2]):
+        fitted[..., channel] = image[..., channel % image.shape[2]]
+    return fitted
+
+
+def read_image(path: str | Path, shape: tuple[int, ...], framing: dict[str, Any] | None = None) -> Any:
+    """Return a file as `fit_image` gives it."""
+    return fit_image(opaque_8_bit(decode_image(path), (framing or {}).get("bit_depth")), shape, framing)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -254,7 +426,7 @@ def predict(folder: Path, images: list[str], runtime: str | None, threads: int |
     status, manifest = 0, cascade.manifest
     for path in images:
         try:
-            probabilities, level = cascade(read_image(path, cascade.shape))
+            probabilities, level = cascade(read_image(path, cascade.shape, cascade.framing))
         except BundleError as error:
             print(f"{error}.", file=sys.stderr)
             status = 1

@@ -36,6 +36,7 @@ class Library:
         self.precision = precision
         self.levels = read_levels(about)
         self.classes: list[str] = next(iter(about.values()))["classes"]
+        self.framing = next(iter(about.values())).get("framing")
         files = {
             key: folder / file for folder, record in about.items() for key, file in record["trunks"].items()
         }

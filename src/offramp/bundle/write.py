@@ -56,7 +56,7 @@ def write_bundle(
         **vars(target),
         "precision": library.precision,
         "file": "cascade.onnx",
-        "input": {"shape": stages.image_shape, "dtype": "uint8"},
+        "input": {"shape": stages.image_shape, "dtype": "uint8", "framing": library.framing},
         "rule": plan.rule,
         "stages": entries,
         "classes": library.classes,

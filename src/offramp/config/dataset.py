@@ -24,7 +24,10 @@ class Source(Section):
     expression that finds the group's name in a file's path. Default: the CSV's `group` column, if any."""
     source_size: Size | None = None
     """The side, or `[height, width]`, at which image files are stored and bundles take them. Default:
-    their own if they share one of up to 256, else 224."""
+    their own if they share one of up to 256, else what the models see of them."""
+    bit_depth: int | None = Field(None, ge=8, le=16)
+    """How many bits of 16-bit image files are in use. Default: the fewest of 8, 10, 12, 14 and 16 that hold
+    the brightest pixel."""
     name: Annotated[PublicName, ANY_CASE] | None = None
     """A public data set to download, instead of `path`. Default: the data set's own key, if it is one."""
     mirror: str | None = None

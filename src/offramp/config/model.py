@@ -50,7 +50,8 @@ class Model(Training):
     scouts: Annotated[Scouts, BeforeValidator(_scouts)] = Scouts()
     """Cheap stand-alone levels that run in front of this model; or `none`."""
     published_top1: float | None = Field(None, ge=0, le=1)
-    """A published accuracy, as a fraction, to show beside the measured one."""
+    """A published accuracy, as a fraction, to show beside the measured one. The run stops if an imported
+    model clearly scores otherwise."""
 
     @model_validator(mode="after")
     def _keys_fit(self) -> Self:
@@ -97,6 +98,11 @@ class Model(Training):
     @property
     def is_trained(self) -> bool:
         return self.is_built and self.epochs != 0
+
+    @property
+    def comes_trained(self) -> bool:
+        """Whether it is a finished network, with an image size of its own, before any data is prepared."""
+        return bool(self.file) or (self.architecture in APPLICATIONS and self.epochs == 0)
 
     @property
     def is_new(self) -> bool:

@@ -1,23 +1,35 @@
 """How a model wants its pixels."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, TypeAdapter, WrapValidator
 
-from offramp.config.section import ANY_CASE, ONE_OR_MORE, Section, Size
+from offramp.config.section import ANY_CASE, ONE_OR_MORE, Section, Side, Size
 from offramp.errors import OfframpError
 
 GEOMETRY = {"resize", "interpolation", "antialias", "crop"}
+_SIDE, _SIZE = TypeAdapter[int](Side), TypeAdapter[tuple[int, int]](Size)
 _LUMA = [0.299, 0.587, 0.114]
 
 
+def _side_or_size(value: Any, _: Any) -> Any:
+    """Check only the form that was written, so that a fault is reported once."""
+    return (
+        value
+        if value is None
+        else (_SIZE if isinstance(value, list | tuple) else _SIDE).validate_python(value)
+    )
+
+
 class Preprocess(Section):
-    resize: Size | None = None
-    """A side, or `[height, width]`. Default: the model's own size, unless `crop` is set."""
+    resize: Annotated[Side | Size | None, WrapValidator(_side_or_size)] = None
+    """With `crop`, one number is the shorter side, as in torchvision. Otherwise the image is stretched to
+    this side, or to `[height, width]`. Default: the usual way that suits an imported model best."""
     interpolation: Annotated[Literal["linear", "cubic", "nearest"], ANY_CASE] = "linear"
     """How pixels are resized."""
-    antialias: bool = False
-    """Smooth when shrinking, as Pillow does. OpenCV cannot run it."""
+    antialias: bool | None = None
+    """Smooth when shrinking, as Pillow does. Default: on for photos, and off for a resize inside the graph,
+    where OpenCV cannot run it."""
     crop: Size | None = None
     """A centre crop after the resize: a side, or `[height, width]`."""
     channels: Annotated[Literal["rgb", "bgr"], ANY_CASE] = "rgb"
@@ -31,6 +43,10 @@ class Preprocess(Section):
     classes: list[str] | None = None
     """Class names in the order of the model's outputs, if that differs from the data set's."""
 
+    @property
+    def final_size(self) -> tuple[int, int] | None:
+        return self.crop or ((self.resize, self.resize) if isinstance(self.resize, int) else self.resize)
+
     def sizes(
         self, image_shape: tuple[int, ...], model_shape: tuple[int, ...]
     ) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -40,7 +56,12 @@ class Preprocess(Section):
         """
         size, channels = image_shape[:2], model_shape[2]
         fixed = model_shape[:2] if all(model_shape) else None
-        resized = self.resize or (size if self.crop else fixed or size)
+        if not self.crop:
+            resized = self.final_size or fixed or size
+        elif isinstance(self.resize, int):
+            resized = tuple(self.resize * side // min(size) for side in size)
+        else:
+            resized = self.resize or size
         final = self.crop or resized
         if fixed and final != fixed:
             raise OfframpError(f"preprocess gives {final} pixels, but the model takes {fixed}.")

@@ -4,39 +4,84 @@ import logging
 import math
 import os
 import shutil
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import asdict, replace
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 from numpy.lib.format import write_array_header_1_0
 
+from offramp.agent.run import fit_image
 from offramp.config.dataset import Source
 from offramp.data.collection import Collection, Rows
 from offramp.data.prepared import SPLITS
 from offramp.data.sources import opened
 from offramp.data.splits import design_and_proof, stratified, validation_share
 from offramp.errors import OfframpError, about
+from offramp.framing.views import Wanted, read_trial, shared_view, whole_image
 from offramp.progress import progress
 from offramp.stored import write_json
 
 MIN_HELD_OUT = 4
 HELD_OUT_SHARE = 0.4
+NO_MODELS = Wanted()
 CHUNK_BYTES = 32 * 2**20
 log = logging.getLogger(__name__)
 
 
-def prepare(out: Path, name: str, source: Source, seed: int) -> None:
+def prepare(
+    out: Path,
+    name: str,
+    source: Source,
+    seed: int,
+    wanted: Wanted = NO_MODELS,
+    survey: Path | None = None,
+    geometries: list[Path] = [],  # noqa: B006
+) -> None:
+    """Photos are stored as the models see them: as `wanted` states, and as was found in `geometries`."""
+    with split_up(name, source, seed, out, survey) as (found, splits, design_images):
+        shape, framing, for_models = found.image(0).shape, None, False
+        if files := found.files:
+            whole = source.source_size or files.kept_size
+            trials = [read_trial(folder) for folder in geometries if not whole]
+            view = whole_image(whole, wanted) if whole else shared_view(wanted, trials, files.sizes)
+            shape, for_models = (*view.crop, files.channels), not whole
+            framing = asdict(view) | {"bit_depth": files.bit_depth}
+            found = replace(found, image=lambda row: fit_image(files.read(row), shape, framing))
+        _write(out, name, found, splits)
+    record = {
+        "classes": found.classes,
+        "images": {split: len(splits[split]) for split in SPLITS},
+        "came_split": set(found.splits) != {"train"},
+        "design_images": design_images,
+        "grouped": found.groups is not None,
+        "framing": framing,
+        "framed_for_models": for_models,
+    }
+    if found.groups is not None:
+        record["largest_group"] = int(np.unique(found.groups, return_counts=True)[1].max())
+    write_json(out / "dataset.json", record)
+
+
+@contextmanager
+def split_up(
+    name: str, source: Source, seed: int, room: Path, survey: Path | None = None
+) -> Iterator[tuple[Collection, dict[str, Rows], int]]:
+    """Give the images, the rows of each split, and how many design images validation starts with."""
     with (
         about(f"datasets.{name} ({source.path or source.held_out or source.name})"),
-        opened(source, out) as found,
+        opened(source, room) as found,
     ):
         if len(found.classes) < 2:
             raise OfframpError("it has only one class. A classifier needs two or more.")
+        if found.files and survey:
+            found.files.load_scans(survey)
         splits = _three_splits(found, source.split, seed)
         design, proof = _design_and_proof(found, splits["val"], seed)
-        _write(out, name, found, splits | {"val": np.concatenate([design, proof])}, len(design))
+        yield found, splits | {"val": np.concatenate([design, proof])}, len(design)
 
 
 def _distinct(found: Collection) -> dict[str, Rows]:
@@ -95,7 +140,7 @@ def _design_and_proof(found: Collection, val: Rows, seed: int) -> tuple[Rows, Ro
     return val[design], val[proof]
 
 
-def _write(out: Path, name: str, found: Collection, splits: dict[str, Rows], design_images: int) -> None:
+def _write(out: Path, name: str, found: Collection, splits: dict[str, Rows]) -> None:
     shape, counts = found.image(0).shape, {split: len(splits[split]) for split in SPLITS}
     if (size := math.prod(shape) * sum(counts.values())) > (free := shutil.disk_usage(out).free):
         raise OfframpError(f"it needs {size / 2**30:.1f} GiB of disk, and {free / 2**30:.1f} GiB are free.")
@@ -112,10 +157,5 @@ def _write(out: Path, name: str, found: Collection, splits: dict[str, Rows], des
                     images = np.stack(list(pool.map(found.image, rows[start : start + chunk])))
                     file.write(images.tobytes())
                     bar.update(len(images))
-    record = {"classes": found.classes, "images": counts, "came_split": set(found.splits) != {"train"}}
     if found.groups is not None:
         np.save(out / "val.groups.npy", np.unique(found.groups[splits["val"]], return_inverse=True)[1])
-        record["largest_group"] = int(np.unique(found.groups, return_counts=True)[1].max())
-    write_json(
-        out / "dataset.json", record | {"design_images": design_images, "grouped": found.groups is not None}
-    )

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from offramp.data.splits import choosing_rows
 from offramp.errors import OfframpError
+from offramp.framing.views import Framing, framing_from
 from offramp.stored import read_json
 
 SPLITS = ("train", "val", "test")
@@ -22,6 +25,9 @@ class Split:
 
     def take(self, indices: NDArray[np.intp]) -> "Split":
         return Split(self.images[indices], self.labels[indices])
+
+    def followed_by(self, other: "Split") -> "Split":
+        return Split(np.concatenate([self.images, other.images]), np.concatenate([self.labels, other.labels]))
 
     def spread(self, count: int) -> "Split":
         """Return at most `count` images, evenly spaced, so that sorted data shows every class."""
@@ -42,6 +48,10 @@ class Prepared:
     """Validation images with the same number belong to one burst or video."""
     largest_group: int = 1
     """The most images that any group has, in any split."""
+    framing: Framing | None = None
+    """The part of each photo that was stored for the models. None if images were stored whole."""
+    frame_fitting: dict[str, Any] | None = None
+    """How a bundle brings a frame to `image_shape`: the manifest's `input.framing`."""
 
     @property
     def design(self) -> Split:
@@ -55,6 +65,11 @@ class Prepared:
     def examples(self) -> Split:
         """Images for checks and calibration, which use no labels."""
         return self.train if len(self.train) else self.design
+
+    def to_choose_with(self, count: int) -> Split:
+        """Return at most `count` images that may choose things."""
+        design, train = choosing_rows(self.design_images, len(self.train), count)
+        return self.design.take(design).followed_by(self.train.take(train))
 
     def to_learn_from(self, model: str) -> Split:
         if not len(self.train):
@@ -76,7 +91,15 @@ def open_prepared(folder: Path) -> Prepared:
         for name in SPLITS
     )
     groups = np.load(folder / "val.groups.npy") if about.get("grouped") else None
-    largest = about.get("largest_group", 1)
     return Prepared(
-        about["classes"], train, val, test, about["came_split"], about["design_images"], groups, largest
+        about["classes"],
+        train,
+        val,
+        test,
+        about["came_split"],
+        about["design_images"],
+        groups,
+        about.get("largest_group", 1),
+        framing_from(about["framing"]) if about["framed_for_models"] else None,
+        about["framing"],
     )

@@ -67,7 +67,7 @@ def _read(source: Source, path: Path | None, held_out: Path | None) -> Collectio
             if names := source.name and PUBLIC_SETS[source.name].classes:
                 arrays["classes"] = np.array(names)
             return as_collection(arrays)
-    return read_files(_listed(source, path, held_out), source.source_size)
+    return read_files(_listed(source, path, held_out), source.bit_depth)
 
 
 def _listed(source: Source, path: Path | None, held_out: Path | None) -> list[Listed]:

@@ -24,6 +24,12 @@ def design_and_proof(
     return np.flatnonzero(first), np.flatnonzero(~first)
 
 
+def choosing_rows(design: int, train: int, count: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Draw `count` images in all. Design images come first, since no model has seen them."""
+    rng = np.random.default_rng(0)
+    return rng.permutation(design)[:count], rng.permutation(train)[: max(count - design, 0)]
+
+
 def stratified(
     labels: NDArray[np.int64], share: float, seed: int, groups: NDArray[np.str_] | None = None
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

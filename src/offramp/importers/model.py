@@ -1,25 +1,31 @@
 """Import an ONNX model, a user's or one exported from Keras."""
 
-from functools import cache
+import logging
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import onnx
-from numpy.typing import NDArray
 
 from offramp.config.preprocess import Preprocess
-from offramp.data.prepared import Prepared, open_prepared
+from offramp.data.prepared import Prepared, Split, open_prepared
 from offramp.errors import OfframpError, about
-from offramp.graphs.edit import LOGITS, macs_to
+from offramp.framing.views import Framing, Trial, on_stored_images, read_trial, with_framing
 from offramp.graphs.inference import CHECK_IMAGES, REFUSALS
-from offramp.importers.checks import check_preprocessing
+from offramp.importers.checks import check_published, is_near_chance
+from offramp.importers.class_order import carried_classes, class_order
+from offramp.importers.evidence import TRIAL_IMAGES, Outcome, outcome_of, trial_images
+from offramp.importers.feeding_checks import check_feeding
+from offramp.importers.geometry import try_framings
 from offramp.importers.last_layer import refitted
 from offramp.importers.onnx_file import imported, load_onnx, source_scores
-from offramp.importers.onnx_graph import Source, inspect
-from offramp.stored import read_json
+from offramp.importers.onnx_graph import Source, inspect, with_logits, wrapped
+from offramp.progress import note
+from offramp.stored import read_json, write_json
 
-SANITY_MACS, SANITY_IMAGES = 4e11, (48, 400)
-"""Each trial of a preprocessing gets about this much work, within these numbers of images."""
+MOST_DESIGN_IMAGES = 1000
+LEAST_CROPPED_SIDE = 64
+"""Nobody crops smaller images for a model that takes them whole."""
+log = logging.getLogger(__name__)
 
 
 def import_model(
@@ -32,8 +38,13 @@ def import_model(
     exported: Path | None = None,
     trained: Path | None = None,
     new_classifier: bool = False,
+    geometry: Path | None = None,
+    published_top1: float | None = None,
 ) -> None:
-    """Take `file`, or the export rule's folder. The train rule's has the preprocessing of what it built."""
+    """Take `file`, or the export rule's folder. The train rule's has the preprocessing of what it built.
+
+    `import.json` gets the preprocessing from a photo, the one from a stored image, and the accuracy.
+    """
     prepared = open_prepared(data)
     if new_classifier:
         prepared.to_learn_from(name)
@@ -46,50 +57,111 @@ def import_model(
             )
         how = Preprocess(**read_json(trained / "input.json")["preprocess"]) if trained else preprocess
         assert how
+        learnt_here = bool(trained and read_json(trained / "history.json")["curves"])
         given = load_onnx(exported / "model.onnx" if exported else Path(str(file)))
         source = inspect(given, None if new_classifier else len(prepared.classes))
+        if not (how.classes or learnt_here or new_classifier):
+            how = how.model_copy(update={"classes": carried_classes(source.class_names, prepared.classes)})
         try:
-            sample = prepared.examples.spread(CHECK_IMAGES).images
-            outputs = source_scores(source, how, sample[:1]).shape[1]
-            order = None if new_classifier else _class_order(how.classes, prepared.classes, outputs)
-            model = imported(source, how, sample, order)
+            trial = None if learnt_here else _trial(source, how, prepared, geometry, new_classifier, name)
+            if trial and not how.resize:
+                how = with_framing(how, trial.framing)
+            in_graph = on_stored_images(how, prepared.framing)
+            model = _converted(source, in_graph, prepared, new_classifier)
+            if not learnt_here:
+                _check_feeding(source, in_graph, prepared, model, new_classifier)
+            if trial:
+                _check_framing(trial, prepared)
             if new_classifier:
                 model = refitted(model, prepared.train, len(prepared.classes), keep=False)
-            elif not (trained and read_json(trained / "history.json")["curves"]):
-                _check_preprocessing(source, how, prepared, model)
+            design = outcome_of(model, prepared.design.spread(MOST_DESIGN_IMAGES))
+            note("%s scores %.1f%% on %d design images.", name, 100 * design.accuracy, len(design.labels))
+            _check_above_chance(model, prepared, design, learnt_here, name)
         except REFUSALS as error:
             raise OfframpError(f"ONNX Runtime cannot run it on these images: {error}") from error
+        if published_top1 is not None and not (learnt_here or new_classifier):
+            groups = prepared.val_groups
+            count = len(design.labels) if groups is None else len(set(groups[: prepared.design_images]))
+            check_published(design.accuracy, published_top1, count)
     onnx.save(model, out / "model.onnx")
+    record = {"preprocess": how.model_dump(), "preprocess_in_graph": in_graph.model_dump()}
+    write_json(out / "import.json", record | {"top1": design.accuracy, "design_images": len(design.labels)})
 
 
-def _check_preprocessing(source: Source, how: Preprocess, data: Prepared, model: onnx.ModelProto) -> None:
-    images = data.examples.spread(
-        int(np.clip(SANITY_MACS / (macs_to(model, [LOGITS])[0] + 1), *SANITY_IMAGES))
+def _trial(
+    source: Source, how: Preprocess, data: Prepared, geometry: Path | None, new_classifier: bool, name: str
+) -> Trial | None:
+    """Photos were tried before they were stored. Images that are stored whole are tried here."""
+    if data.framing:
+        return read_trial(geometry) if geometry else None
+    resized, final = how.sizes(data.image_shape, source.shape)
+    height, width = data.image_shape[:2]
+    if max(final) < LEAST_CROPPED_SIDE and height * final[1] == width * final[0]:
+        return None
+    start = Framing((resized[0], resized[1]), (final[0], final[1]), how.interpolation, bool(how.antialias))
+    # A crop without a resize says how to take the stored image, too.
+    tried = how.model_copy(update={"antialias": bool(how.antialias)})
+    tried = with_framing(tried, start) if how.crop and not how.resize else tried
+    sized = source if all(source.shape) else replace(source, shape=(*final, source.shape[2]))
+    images = data.to_choose_with(TRIAL_IMAGES[1])
+    trial = try_framings(
+        sized, tried, images.images.__getitem__, images.labels, data.classes, new_classifier, start
+    )
+    if not tried.resize and trial.framing != start:
+        note("%s: preprocess has no resize, so it gets images as {%s}.", name, trial.framing)
+    return trial
+
+
+def _converted(source: Source, how: Preprocess, data: Prepared, new_classifier: bool) -> onnx.ModelProto:
+    sample = data.examples.spread(CHECK_IMAGES).images
+    outputs = source_scores(source, how, sample[:1]).shape[1]
+    return imported(
+        source, how, sample, None if new_classifier else class_order(how.classes, data.classes, outputs)
     )
 
-    @cache
-    def scores_with(other: str) -> NDArray[np.float32]:
-        return source_scores(source, Preprocess.model_validate_json(other), images.images)
 
-    def right_with(other: Preprocess) -> NDArray[np.bool_]:
-        scores = scores_with(other.model_dump_json(exclude={"classes"}))
-        order = _class_order(other.classes, data.classes, scores.shape[1])
-        return scores[:, order or slice(None)].argmax(axis=1) == images.labels
+def _check_feeding(
+    source: Source, how: Preprocess, data: Prepared, model: onnx.ModelProto, new_classifier: bool
+) -> None:
+    def judge(other: Preprocess, images: Split) -> Outcome:
+        if new_classifier:
+            graph = (
+                model
+                if other == how
+                else with_logits(wrapped(source, other, data.image_shape), None, images.images[:8])
+            )
+            return outcome_of(graph, images, len(data.classes))
+        if other == how:
+            return outcome_of(model, images)
+        scores = source_scores(source, other, images.images)
+        order = class_order(how.classes, data.classes, scores.shape[1])
+        return Outcome(scores[:, order or slice(None)], images.labels)
 
-    check_preprocessing(right_with, how, source.shape[2], data.classes)
+    check_feeding(judge, how, source.shape[2], data, data.to_choose_with(trial_images(model)), new_classifier)
 
 
-def _class_order(listed: list[str] | None, classes: list[str], outputs: int) -> list[int] | None:
-    """Return the model's output for each of the data set's classes, or None if they line up."""
-    if outputs != len(listed or classes):
-        where = "preprocess.classes" if listed else "the data set"
+def _check_framing(trial: Trial, data: Prepared) -> None:
+    if trial.objection:
+        raise OfframpError(trial.objection)
+    if data.framing and trial.needs_its_aspect and trial.framing.keeps_aspect != data.framing.keeps_aspect:
         raise OfframpError(
-            f"it has {outputs} outputs, but {where} has {len(listed or classes)} classes. If it was trained "
-            "for other classes, set new_classifier: true."
+            f"it needs photos as {{{trial.framing}}}, but another model of its data set takes them as "
+            f"{{{data.framing}}}, and a bundle cannot both crop and stretch a frame. Give the models one "
+            "kind of resize, or a data set each."
         )
-    if not listed:
-        return None
-    if sorted(listed) != sorted(classes):
-        odd = sorted(set(listed) ^ set(classes)) or listed
-        raise OfframpError(f"preprocess.classes must name each class of the data set once: see {odd[0]!r}.")
-    return [listed.index(name) for name in classes]
+
+
+def _check_above_chance(
+    model: onnx.ModelProto, data: Prepared, design: Outcome, learnt_here: bool, name: str
+) -> None:
+    """A net that was trained here may be just a weak level, so it stops a run only as the reference."""
+    if not is_near_chance(design):
+        return
+    is_small = len(design.labels) < TRIAL_IMAGES[0]
+    if learnt_here:
+        log.warning("%s scores near chance. Train it for more epochs, or check the labels.", name)
+    elif not is_small or is_near_chance(outcome_of(model, data.to_choose_with(TRIAL_IMAGES[1]))):
+        raise OfframpError(
+            f"it scores {design.accuracy:.1%}, which is near chance, and no common preprocessing or class "
+            "order does better. Check its preprocess, and that the images' labels are right."
+        )

@@ -9,6 +9,8 @@ from offramp.config.promise import Promise
 from offramp.config.search import Objective
 from offramp.data.prepared import open_prepared
 from offramp.errors import OfframpError
+from offramp.importers.checks import is_near_chance
+from offramp.importers.evidence import Outcome
 from offramp.proof.recommend import most_accurate, recommend
 from offramp.stored import read_json, write_json
 
@@ -27,6 +29,11 @@ def recommend_plan(
     prepared, float_scores = open_prepared(data), read_scores(in_float.values(), "val")
     design_images, groups = prepared.design_images, prepared.val_groups
     reference = reference or most_accurate(float_scores, list(in_float), design_images)
+    if is_near_chance(outcome := Outcome(float_scores.logits[reference], float_scores.labels)):
+        raise OfframpError(
+            f"the reference, {reference}, scores {outcome.accuracy:.1%} on validation, which is near chance, "
+            "so a promise would mean nothing. Train it for more epochs, or check the labels."
+        )
     _require_a_runtime(reference, costs)
     tables = {key: (pair.table, pair.scores("val")) for key, pair in open_pairs(costs, scores).items()}
     result = recommend(

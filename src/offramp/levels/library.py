@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -55,7 +56,13 @@ def make_levels(
             graph, variants[key] = quantised(_named(graph), images, key)
         files[key] = f"trunk{index}.onnx"
         onnx.save(graph, out / files[key])
-    about = {"model": name, "precision": precision, "classes": prepared.classes, "quantisation": variants}
+    about: dict[str, Any] = {
+        "model": name,
+        "precision": precision,
+        "classes": prepared.classes,
+        "quantisation": variants,
+    }
+    about["framing"] = prepared.frame_fitting
     write_json(out / "levels.json", about | {"trunks": files, "levels": [asdict(level) for level in levels]})
 
 

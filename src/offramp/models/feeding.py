@@ -15,7 +15,9 @@ def preprocessed(
     resized, final = how.sizes(images.shape[1:], model_shape)
     if resized != images.shape[1:3]:
         images = keras.ops.convert_to_numpy(
-            keras.ops.image.resize(np.float32(images), resized, _METHODS[how.interpolation], how.antialias)
+            keras.ops.image.resize(
+                np.float32(images), resized, _METHODS[how.interpolation], bool(how.antialias)
+            )
         )
     top, left = (np.array(resized) - final) // 2
     x = images[:, top : top + final[0], left : left + final[1]].astype(np.float32)

@@ -21,7 +21,7 @@ def origin(
     training: Training, file: Path | None, preprocess: Preprocess, image_shape: tuple[int, ...], classes: int
 ) -> tuple[Callable[[], keras.Model], Preprocess]:
     """Return what builds the network, and all of the preprocessing that it needs."""
-    name, size = str(training.architecture), preprocess.crop or preprocess.resize or image_shape[:2]
+    name, size = str(training.architecture), preprocess.final_size or image_shape[:2]
     shape = (*size, image_shape[2])
     if file:
         return partial(_with_new_classifier, file, size, classes), preprocess

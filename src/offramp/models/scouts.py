@@ -57,7 +57,7 @@ def train_scout(
     *sides, channels = prepared.image_shape
     shrink = min(LARGEST_SIDE / max(sides), 1)
     how = Preprocess(resize=[max(round(side * shrink), 1) for side in sides], divide=1)
-    shape = (*(how.resize or sides), channels)
+    shape = (*(how.final_size or sides), channels)
     layout = scout_layout(shape, size * about["macs"])
     scout, history = distil(
         partial(build_scout, layout, shape, len(prepared.classes)),

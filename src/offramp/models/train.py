@@ -16,6 +16,7 @@ from offramp.config.training import Training
 from offramp.data.augment import augmented
 from offramp.data.prepared import Prepared, Split, open_prepared
 from offramp.errors import OfframpError, about
+from offramp.framing.views import on_stored_images
 from offramp.linear import MOST_IMAGES, fitted_layer
 from offramp.models import backend, recipes
 from offramp.models.feeding import preprocessed
@@ -51,7 +52,9 @@ def train(
         model = build_for_training(build)
         shape = tuple(side or 0 for side in model.inputs[0].shape[1:])
         if training.epochs != 0:
-            feed = partial(preprocessed, how=preprocess, model_shape=shape)
+            feed = partial(
+                preprocessed, how=on_stored_images(preprocess, prepared.framing), model_shape=shape
+            )
             if file or training.weights:
                 _fit_last_layer(model, feed, prepared.train.spread(MOST_IMAGES))
             curves[name] = _trained(model, feed, prepared, training, joint, augment, seed, name, scratch)

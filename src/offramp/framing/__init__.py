@@ -1,0 +1,1 @@
+"""Which part of a photo each model sees, and at what size."""

@@ -1,0 +1,136 @@
+"""Try a model under the usual framings, to find its own or to check the one that the config states."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offramp.agent.run import decode_image, opaque_8_bit, resized_and_cropped
+from offramp.config.preprocess import Preprocess
+from offramp.data.prepared import Split
+from offramp.errors import OfframpError, about
+from offramp.framing.views import TRIAL_FILE, USUAL_SIDE, Framing, Trial, stated_framing
+from offramp.graphs.inference import REFUSALS
+from offramp.importers.class_order import carried_classes, class_order
+from offramp.importers.evidence import outcome_of, trial_images
+from offramp.importers.feeding_checks import IMAGENET_MEAN
+from offramp.importers.onnx_file import imported, load_onnx, source_scores
+from offramp.importers.onnx_graph import Source, inspect
+from offramp.progress import note
+from offramp.stored import read_json, write_json
+
+CENTRE_SHARE = 0.875
+"""The 224 of 256 pixels that ImageNet models are tested on."""
+
+
+def find_geometry(
+    out: Path,
+    survey: Path,
+    name: str,
+    preprocess: Preprocess,
+    new_classifier: bool,
+    fine_tuned: bool,
+    file: Path | None = None,
+    exported: Path | None = None,
+) -> None:
+    """A model that is `fine_tuned` will learn any framing, so only its size counts."""
+    record = read_json(survey / "survey.json")
+    if not record["labels"]:
+        return
+    if exported:
+        preprocess = Preprocess(**read_json(exported / "input.json")["preprocess"])
+
+    def photo(at: int) -> NDArray[np.uint8]:
+        pixels = opaque_8_bit(decode_image(survey / f"photo{at}"), record["bit_depth"])
+        return np.broadcast_to(pixels, (*pixels.shape[:2], record["channels"]))
+
+    with about(f"models.{name}"):
+        given = load_onnx(exported / "model.onnx" if exported else Path(str(file)))
+        source = inspect(given, None if new_classifier or fine_tuned else len(record["classes"]))
+        try:
+            if fine_tuned:
+                trial = Trial(stated_framing(preprocess) or usual_framings(source, preprocess, False)[0])
+            else:
+                labels = np.array(record["labels"])
+                trial = try_framings(source, preprocess, photo, labels, record["classes"], new_classifier)
+        except REFUSALS as error:
+            raise OfframpError(f"ONNX Runtime cannot run it on these images: {error}") from error
+    if not preprocess.resize:
+        note("%s: preprocess has no resize, so it gets photos as {%s}.", name, trial.framing)
+    write_json(out / TRIAL_FILE, asdict(trial))
+
+
+def usual_framings(source: Source, how: Preprocess, square_photos: bool) -> list[Framing]:
+    """Return them with the likeliest for the model's origin first."""
+    size = how.final_size or (source.shape[0] or USUAL_SIDE, source.shape[1] or USUAL_SIDE)
+    height, width = (round(side / CENTRE_SHARE) for side in size)
+    centre, filling, stretched, stretched_centre = (
+        Framing(resize, size, how.interpolation, how.antialias is not False)
+        for resize in (min(height, width), min(size), size, (height, width))
+    )
+    from_torch = "torch" in source.model.producer_name.lower() or how.mean == IMAGENET_MEAN
+    # On square photos stretching changes nothing, so a wide frame must not be stretched either.
+    plain = [filling, stretched] if square_photos and size[0] == size[1] else [stretched, filling]
+    return (
+        [centre, *plain, stretched_centre] if from_torch or how.crop else [*plain, centre, stretched_centre]
+    )
+
+
+def try_framings(
+    source: Source,
+    how: Preprocess,
+    photo: Callable[[int], NDArray[np.uint8]],
+    labels: NDArray[np.int64],
+    classes: list[str],
+    new_classifier: bool,
+    start: Framing | None = None,
+) -> Trial:
+    """Keep the stated framing, or else `start` or the likeliest one unless another fits better."""
+    stated, usual = stated_framing(how), usual_framings(source, how, False)
+    first = np.stack(_framed(photo(0), usual[:1]))
+    # The size that the config states must be one that the model takes.
+    how.model_copy(update={"resize": how.final_size, "crop": None}).sizes(first.shape[1:], source.shape)
+    bare = how.model_copy(update={"resize": None, "crop": None, "antialias": False})
+    listed = how.classes or carried_classes(source.class_names, classes)
+    order = (
+        None if new_classifier else class_order(listed, classes, source_scores(source, bare, first).shape[1])
+    )
+    model = imported(
+        source, bare, np.stack([_framed(photo(at), usual[:1])[0] for at in range(min(8, len(labels)))]), order
+    )
+
+    own = stated or start
+    framings = list(dict.fromkeys([*usual, *([own, own.with_aspect(not own.keeps_aspect)] if own else [])]))
+    count = min(trial_images(model), len(labels))
+    pixels, squares = np.empty((len(framings), count, *first.shape[1:]), np.uint8), 0
+    for at in range(count):
+        whole = photo(at)
+        pixels[:, at], squares = _framed(whole, framings), squares + (whole.shape[0] == whole.shape[1])
+    outcomes: dict[Framing, Any] = {}
+    for index, framing in enumerate(framings):
+        twins = (outcomes[framings[at]] for at in range(index) if np.array_equal(pixels[at], pixels[index]))
+        outcomes[framing] = next(twins, None) or outcome_of(
+            model, Split(pixels[index], labels[:count]), len(classes) if new_classifier else None
+        )
+
+    usual = usual_framings(source, how, squares == count)
+    chosen, objection = own or usual[0], None
+    test = "clearly_beats" if stated else "fits_better_than"
+    if better := [rival for rival in usual if getattr(outcomes[rival], test)(outcomes[chosen])]:
+        best = max(better, key=lambda rival: outcomes[rival].log_likelihoods.mean())
+        if stated:
+            objection = (
+                f"it scores {outcomes[stated].accuracy:.1%} with preprocess: {{{stated}}}, but "
+                f"{outcomes[best].accuracy:.1%} with {{{best}}}. That is probably how it was trained."
+            )
+        else:
+            chosen = best
+    other = outcomes[chosen.with_aspect(not chosen.keeps_aspect)]
+    return Trial(chosen, outcomes[chosen].clearly_beats(other), objection)
+
+
+def _framed(photo: NDArray[np.uint8], framings: Iterable[Framing]) -> list[NDArray[np.uint8]]:
+    return [resized_and_cropped(photo, *framing.crop, asdict(framing)) for framing in framings]
