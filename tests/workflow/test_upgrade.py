@@ -15,7 +15,7 @@ from support.projects import QUICK_TIMING, configure, write_images
 from support.workspace import Workspace
 
 pytestmark = pytest.mark.long
-TRAINED, DATA = "models/net/trained", "datasets/photos/data"
+TRAINED, DATA, SURVEY = "models/net/trained", "datasets/photos/data", "datasets/photos/survey"
 TARGET = f"results/{TRAINED}/job.json"
 PHOTOS = 120
 
@@ -95,9 +95,10 @@ def test_a_whole_results_folder_keeps_its_model_its_costs_and_the_users_files(fi
 def test_a_model_of_an_earlier_version_is_kept_until_it_is_forced(earlier, upgraded):
     (upgraded.folder / "results" / DATA / "notes.txt").write_text("mine")
     upgraded.run(f"results/{DATA}/job.json")
-    assert upgraded.made == {DATA}
-    assert upgraded.run("results/models/net/scores/fp32/job.json") - upgraded.made == {TRAINED}
+    assert upgraded.made == {SURVEY, DATA}
+    assert upgraded.run("results/models/net/exported/job.json") - upgraded.made == {TRAINED}
     assert upgraded.record(TRAINED)["outputs"] == earlier.record(TRAINED)["outputs"]
+    assert "resized or decoded in another way" in upgraded.record(TRAINED)["warnings"][0]
     assert held_out(upgraded) == set(range(0, 2 * PHOTOS, 2)) - trained_on(earlier)
     assert [file.name for file in upgraded.folder.glob("results/**/*.txt")] == ["notes.txt"]
     assert not list(upgraded.folder.glob("results/**/*.kept-*"))
@@ -107,20 +108,12 @@ def test_a_model_of_an_earlier_version_is_kept_until_it_is_forced(earlier, upgra
     assert "made_by" not in upgraded.record(TRAINED)
 
 
-def test_a_model_is_kept_with_a_warning_if_its_photos_are_only_decoded_in_another_way(upgraded):
-    upgraded.edit("data/__init__.py", "import cv2\nresize = cv2.resize")
-    upgraded.edit("data/__init__.py", "cv2.resize = lambda *a, **k: resize(*a, **k)[::-1, ::-1].copy()")
-    upgraded.run(TARGET)
-    assert upgraded.made == {DATA}
-    assert "resized or decoded in another way" in upgraded.record(TRAINED)["warnings"][0]
-
-
 def test_a_model_is_trained_again_if_new_code_holds_out_its_training_images(earlier, upgraded):
     upgraded.edit("data/splits.py", "_old = stratified")
     upgraded.edit("data/splits.py", "stratified = lambda a, b, seed, *c: _old(a, b, seed + 1, *c)")
     upgraded.run(TARGET)
     assert held_out(upgraded) & trained_on(earlier)
-    assert upgraded.made == {DATA, TRAINED}
+    assert upgraded.made == {SURVEY, DATA, TRAINED}
 
 
 def test_new_code_keeps_the_training_and_the_measurements(workspace):
