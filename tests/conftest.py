@@ -88,7 +88,7 @@ def project(tmp_path_factory):
         "datasets": {"it's $HOME": {"path": "my data.npz"}},
         "models": {
             "net": trained | {"heads": {"steps": 40}, "scouts": {"sizes": [0.2], "steps": 40}},
-            "=rival&amp;": {"file": "rival.onnx", "exits": "none", "published_top1": 0.8},
+            "=rival&amp;": {"file": "rival.onnx", "exits": "none", "published_top1": 0.86},
         },
         "devices": {"local": {"timing": QUICK_TIMING}},
         "runtimes": ["onnxruntime", "opencv"],
