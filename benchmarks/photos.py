@@ -1,35 +1,116 @@
-"""Time and weigh the preparing of many photos at 224 pixels: python benchmarks/photos.py FOLDER WORK
+"""Time the recommendation for a model and its photos in turns with the static peers, over five draws.
 
-FOLDER has a folder for each class. A tenth of the classes is prepared first, and then all of them.
+    python benchmarks/photos.py PHOTOS MODEL WORK [--no-download]
+
+PHOTOS has train/ and test/. MODEL is an ONNX file that takes ImageNet's mean and std.
+The first draw is the run's own. The others share its levels, and split the held-out photos anew.
 """
 
-import multiprocessing
-import os
+import argparse
 import resource
+import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from offramp.config.dataset import Source
-from offramp.data.prepare import prepare
-from offramp.stored import read_json
+import numpy as np
+import pandas as pd
+import yaml
+from draws import FP32, Pool
+from peers import peers_of
+from turns import Classifier, beside_static, classifier
+
+from offramp.agent.run import Cascade
+from offramp.bundle.stages import Library
+from offramp.bundle.write import Target, write_bundle
+from offramp.cascade.plan import Choice, Plan
+
+DRAWS = 5
 
 
-def measure(classes: list[Path], work: Path) -> None:
-    os.environ["OMP_NUM_THREADS"] = str(os.cpu_count())
-    with tempfile.TemporaryDirectory(dir=work) as photos, tempfile.TemporaryDirectory(dir=work) as out:
-        for folder in classes:
-            Path(photos, folder.name).symlink_to(folder.absolute())
-        start = time.perf_counter()
-        prepare(Path(out), "photos", Source(path=photos, source_size=224), 0)
-        count = sum(read_json(Path(out, "dataset.json"))["images"].values())
-        peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        print(f"{count:,} photos: {time.perf_counter() - start:.1f} s, {peak_mb:.0f} MB at the peak")
+def run_pipeline(photos: Path, model: Path, work: Path, download: bool) -> None:
+    preprocess = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
+    mine = {"file": str(model.absolute()), "preprocess": preprocess}
+    config = {
+        "datasets": {"photos": {"path": str(photos.absolute())}},
+        "models": {"mine": mine if download else mine | {"scouts": {"pretrained": False}}},
+        "cost": "latency",
+    }
+    work.mkdir(parents=True, exist_ok=True)
+    (work / "config.yaml").write_text(yaml.safe_dump(config))
+    start = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "offramp", "run"], cwd=work, check=True)
+    peak_gb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
+    print(
+        f"The run took {(time.perf_counter() - start) / 60:.1f} min. Its largest job took {peak_gb:.1f} GB."
+    )
+
+
+def splits(pool: Pool) -> Iterator[tuple[Any, Any]]:
+    """Yield validation and test rows. The images that chose the scouts are never test images."""
+    rows, tests = np.arange(len(pool.labels)), len(pool.data.test)
+    yield rows[:-tests], rows[-tests:]
+    for seed in range(1, DRAWS):
+        rng = np.random.default_rng(seed)
+        test = rng.choice(rows[pool.data.design_images :], tests, replace=False)
+        yield rng.permutation(np.delete(rows, test)), test
+
+
+def compare(model: Path, work: Path, scratch: Path) -> None:
+    pool = Pool(work, "photos")
+    budget, reference_right = pool.settings.max_accuracy_drop, ~pool.scores[FP32].wrong("mine")
+
+    def bundled(choice: Choice) -> Classifier:
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        write_bundle(folder, choice.plan, Library(pool.levels, choice.precision), Target(choice.runtime))
+        return classifier(Cascade(folder))
+
+    static = dict(peers_of(model, pool.data.train.spread(128).images, scratch))
+    test, original, losses = pool.data.test, next(iter(static)), {}
+    for name, classify in static.items():
+        right = [classify(image).argmax() for image in test.images] == test.labels
+        losses[name] = reference_right[-len(test) :].mean() - right.mean()
+    for choice in (
+        Choice(*key, Plan.alone(level)) for key, table in pool.tables.items() for level in table.costs
+    ):
+        static[str(choice)], losses[str(choice)] = bundled(choice), pool.loss_and_speed(choice)[0]
+    in_int8 = [name for name in static if "INT8" in name and not name.startswith("mine/")]
+    accurate = [name for name in static if losses[name] <= budget]
+
+    draws, static_ms = [], []
+    for index, (validation, rows) in enumerate(splits(pool)):
+        choice = pool.recommended(validation)
+        cascade = bundled(choice) if index else classifier(Cascade(work / "results/deploy/photos/local"))
+        own_ms, answers, ms = beside_static(cascade, static, pool.images(rows))
+        static_ms.append(ms)
+        draws.append(
+            {
+                "ms": own_ms,
+                "over FP32": ms[original] / own_ms,
+                "over INT8": min(ms[name] for name in in_int8) / own_ms,
+                "over any net": min(ms[name] for name in accurate) / own_ms,
+                "points lost": 100 * (reference_right[rows].mean() - np.mean(answers == pool.labels[rows])),
+            }
+        )
+        print(f"Draw {index + 1}: {choice}")
+    peers = {"ms": pd.DataFrame(static_ms).median(), "points lost": 100 * pd.Series(losses)}
+    for table in (
+        pd.DataFrame(peers),
+        pd.DataFrame(draws),
+        pd.DataFrame(draws).agg(["median", "min", "max"]),
+    ):
+        print(table.round(2).to_string(), end="\n\n")
 
 
 if __name__ == "__main__":
-    every = sorted(Path(sys.argv[1]).iterdir())
-    for some in (every[::10], every):
-        (process := multiprocessing.Process(target=measure, args=[some, Path(sys.argv[2])])).start()
-        process.join()
+    parser = argparse.ArgumentParser(description=__doc__)
+    for argument in ("photos", "model", "work"):
+        parser.add_argument(argument, type=Path)
+    parser.add_argument("--no-download", action="store_true", help="leave the pretrained scouts out")
+    given = parser.parse_args()
+    run_pipeline(given.photos, given.model, given.work, not given.no_download)
+    with tempfile.TemporaryDirectory() as temporary:
+        compare(given.model, given.work, Path(temporary))

@@ -2,7 +2,8 @@
 
 import fcntl
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 from offramp.agent.run import Cascade
 from offramp.agent.serve import BOARD_LOCK
 
-TURN = 50
+TURN, STATIC_TURN, WARM_UP = 50, 3, 10
 Classifier = Callable[[Any], Any]
 """Takes a uint8 image, and gives class scores."""
 
@@ -29,6 +30,38 @@ def classifier(cascade: Cascade) -> Classifier:
     return lambda image: cascade(image).probabilities
 
 
+@contextmanager
+def _holding_the_board() -> Iterator[None]:
+    with BOARD_LOCK.open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def beside_static(
+    cascade: Classifier, static: Mapping[str, Classifier], images: Any
+) -> tuple[float, Any, dict[str, float]]:
+    """Return the cascade's mean ms and its answers for all images, and each static net's median ms.
+
+    A static net takes the same time for any image, so its turns are short.
+    """
+
+    def turn(classify: Classifier, run: Any, untimed: int) -> tuple[float, list[int]]:
+        for image in run[:untimed]:
+            classify(image)
+        began = time.perf_counter()
+        scores = [classify(image) for image in run]
+        return 1e3 * (time.perf_counter() - began), [row.argmax() for row in scores]
+
+    own, theirs = [], {name: [] for name in static}
+    with _holding_the_board():
+        for run in np.array_split(images, max(len(images) // TURN, 1)):
+            own.append(turn(cascade, run, WARM_UP))
+            for name, classify in static.items():
+                theirs[name].append(turn(classify, run[:STATIC_TURN], 2)[0] / STATIC_TURN)
+    ms, answers = zip(*own, strict=True)
+    return sum(ms) / len(images), np.concatenate(answers), {n: np.median(t) for n, t in theirs.items()}
+
+
 def in_turns(
     classifiers: Mapping[str, Classifier], images: Any, labels: Any, passes: int = 3
 ) -> dict[str, Result]:
@@ -40,8 +73,7 @@ def in_turns(
     runs = [list(np.array(images[start : start + TURN])) for start in starts]
     ms = {name: np.zeros((passes, len(images))) for name in classifiers}
     answers = {name: np.zeros(len(images), int) for name in classifiers}
-    with BOARD_LOCK.open() as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with _holding_the_board():
         for done, (start, run) in product(range(passes), zip(starts, runs, strict=True)):
             for name, classify in classifiers.items():
                 for image in runs[start // TURN - 1]:

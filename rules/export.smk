@@ -6,8 +6,10 @@ def if_exits(w, outputs):
     return [] if settings.models[w.model].exits == "none" else outputs
 
 
-def scouts_of(w):
-    return expand(rules.train_scout.output, model=w.model, size=settings.models[w.model].chosen_scouts.sizes)
+def scouts_of(name):
+    scouts = settings.models[name].chosen_scouts
+    from_scratch = expand(rules.train_scout.output, model=name, size=scouts.sizes)
+    return from_scratch + expand(rules.tune_scout.output, model=name, rung=scouts.fine_tuned)
 
 
 def export_spec(w):
@@ -26,7 +28,7 @@ def import_spec(w):
         name=w.model,
         file=file,
         preprocess=None if model.is_built else model.preprocess,
-        new_classifier=model.new_classifier,
+        new_classifier=model.new_classifier or model.is_tuned_as_onnx,
         published_top1=None if model.is_trained else model.published_top1,
         unseen=model.is_new or dataset_of(w).unseen_by_model,
     )
@@ -69,11 +71,10 @@ rule import_model:
 rule make_levels:
     input:
         data=data_of,
-        model=ONNX,
+        model=onnx_of,
         features=lambda w: if_exits(w, rules.cache_features.output),
         heads=lambda w: if_exits(w, rules.train_heads.output),
-        scouts=scouts_of,
-        shrunk=lambda w: rules.shrink.output if settings.models[w.model].chosen_scouts.resolutions else [],
+        scouts=lambda w: scouts_of(w.model),
     output:
         "results/models/{model}/levels/{precision}/job.json",
     log:
@@ -81,7 +82,7 @@ rule make_levels:
     params:
         spec=lambda w: spec("make_levels", name=w.model, precision=w.precision),
     shell:
-        command("make_levels", "data", "model", "features", "heads", "scouts", "shrunk")
+        command("make_levels", "data", "model", "features", "heads", "scouts")
 
 
 rule score:

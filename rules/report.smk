@@ -16,12 +16,9 @@ rule report:
         ],
         histories=[
             *expand(rules.train.output, model=[name for name in MODELS if MODELS[name].is_built]),
+            *expand(rules.fine_tune.output, model=[n for n in MODELS if MODELS[n].is_tuned_as_onnx]),
             *expand(rules.train_heads.output, model=[n for n in MODELS if MODELS[n].exits != "none"]),
-            *(
-                path
-                for name, model in MODELS.items()
-                for path in expand(rules.train_scout.output, model=name, size=model.chosen_scouts.sizes)
-            ),
+            *(path for name in MODELS for path in scouts_of(name)),
         ],
     output:
         "results/report/job.json",

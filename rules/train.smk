@@ -1,6 +1,10 @@
 ONNX = "results/models/{model}/onnx/job.json"
 
 
+def onnx_of(w):
+    return rules.fine_tune.output if settings.models[w.model].is_tuned_as_onnx else ONNX
+
+
 rule train:
     input:
         data=data_of,
@@ -25,10 +29,32 @@ rule train:
         command("train", "data")
 
 
-rule cache_features:
+rule fine_tune:
     input:
         data=data_of,
         model=ONNX,
+    output:
+        "results/models/{model}/tuned/job.json",
+    log:
+        "results/logs/fine_tune/{model}.log",
+    threads: MOST_THREADS
+    params:
+        spec=lambda w: spec(
+            "fine_tune",
+            name=w.model,
+            epochs=settings.models[w.model].epochs,
+            batch_size=settings.models[w.model].schedule["batch_size"],
+            augment=dataset_of(w).augment,
+            seed=settings.seed,
+        ),
+    shell:
+        command("fine_tune", "data", "model")
+
+
+rule cache_features:
+    input:
+        data=data_of,
+        model=onnx_of,
     output:
         "results/models/{model}/features/job.json",
     log:
@@ -42,6 +68,7 @@ rule cache_features:
             name=w.model,
             exits=settings.models[w.model].chosen_exits,
             kind=settings.models[w.model].chosen_heads.kind,
+            unless_few_photos=settings.models[w.model].has_optional_exits,
             augment=dataset_of(w).augment,
             effort=settings.effort,
             seed=settings.seed,
@@ -73,7 +100,7 @@ rule train_heads:
 rule cache_logits:
     input:
         data=data_of,
-        model=ONNX,
+        model=onnx_of,
     output:
         "results/models/{model}/logits/job.json",
     log:
@@ -86,18 +113,56 @@ rule cache_logits:
         command("cache_logits", "data", "model")
 
 
-rule shrink:
+def shortlist_spec(w):
+    scouts = settings.models[w.model].chosen_scouts
+    return spec(
+        "shortlist_scouts",
+        [scouts.pretrained] if isinstance(scouts.pretrained, Path) else [],
+        name=w.model,
+        resolutions=scouts.resolutions,
+        pretrained=scouts.pretrained,
+        most=len(scouts.fine_tuned),
+    )
+
+
+rule shortlist_scouts:
     input:
         data=data_of,
-        model=ONNX,
+        model=onnx_of,
     output:
-        "results/models/{model}/shrunk/job.json",
+        "results/models/{model}/shortlist/job.json",
     log:
-        "results/logs/shrink/{model}.log",
+        "results/logs/shortlist_scouts/{model}.log",
+    priority: 2
+    threads: MOST_THREADS
     params:
-        spec=lambda w: spec("shrink", name=w.model, resolutions=settings.models[w.model].scouts.resolutions),
+        spec=shortlist_spec,
     shell:
-        command("shrink", "data", "model")
+        command("shortlist_scouts", "data", "model")
+
+
+rule tune_scout:
+    input:
+        data=data_of,
+        shortlist=rules.shortlist_scouts.output,
+        teacher=rules.cache_logits.output,
+    output:
+        "results/models/{model}/rungs/{rung}/job.json",
+    log:
+        "results/logs/tune_scout/{model}/{rung}.log",
+    priority: 1
+    params:
+        spec=lambda w: spec(
+            "tune_scout",
+            name=w.model,
+            rung=int(w.rung),
+            steps=settings.models[w.model].scouts.steps,
+            augment=dataset_of(w).augment,
+            effort=settings.effort,
+            seed=settings.seed,
+        ),
+    shell:
+        command("tune_scout", "data", "shortlist", "teacher")
 
 
 rule train_scout:
@@ -114,6 +179,7 @@ rule train_scout:
             "train_scout",
             name=w.model,
             size=float(w.size),
+            unless_few_photos=settings.models[w.model].has_optional_scouts,
             steps=settings.models[w.model].scouts.steps,
             augment=dataset_of(w).augment,
             effort=settings.effort,

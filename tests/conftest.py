@@ -17,6 +17,7 @@ from offramp.levels.scoring import score
 from support import boards, nets
 from support.projects import QUICK_TIMING, configure, offramp
 
+os.environ["HF_HUB_OFFLINE"] = "1"
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
 

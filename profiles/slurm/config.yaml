@@ -22,6 +22,8 @@ set-threads:
   cache_features: 8
   cache_logits: 8
   train_scout: 4
+  shortlist_scouts: 8
+  fine_tune: 8
 set-resources:
   train:
     mem_mb: 8000 * 2 ** (attempt - 1)

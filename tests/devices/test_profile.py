@@ -14,8 +14,8 @@ from offramp.config.promise import Promise
 from offramp.config.search import Objective
 from offramp.devices.profile import profile
 from offramp.errors import OfframpError
-from offramp.graphs import quantising
 from offramp.jobs.recommend import recommend_plan
+from offramp.levels import in_int8
 from offramp.levels.library import make_levels
 from offramp.stored import read_json, write_json
 from support.projects import QUICK_TIMING
@@ -105,7 +105,7 @@ def test_a_pair_that_cannot_run_is_listed_with_its_reason(code, reason, net, pyt
 
 
 def test_a_model_that_int8_spoils_is_listed_and_never_measured(net, tmp_path, monkeypatch):
-    monkeypatch.setattr(quantising, "WORST_ERROR", 1e-6)
+    monkeypatch.setattr(in_int8, "WORST_ERROR", 1e-6)
     make_levels(tmp_path, net.data, net.model, "net", "int8", [])
     spoilt = SimpleNamespace(data=net.data, levels={"int8": tmp_path}, scores=net.scores)
     record = profiled(spoilt, tmp_path, "onnxruntime", "int8")

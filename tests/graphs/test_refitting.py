@@ -1,13 +1,10 @@
 import numpy as np
 import onnx
-import pytest
 from onnx import helper
 
 from offramp.config.preprocess import Preprocess
-from offramp.graphs.edit import LOGITS, macs_to
 from offramp.graphs.inference import Runner
 from offramp.importers.model import import_model
-from offramp.levels.copies import shrink
 from offramp.linear import fitted_layer
 from support import nets
 
@@ -48,22 +45,7 @@ def test_the_fitted_layer_recovers_the_one_that_made_the_labels():
     assert np.ptp(start + features @ weights + bias - logits, axis=1).mean() < 0.2
 
 
-def test_a_model_gets_a_new_classifier_and_then_smaller_copies(net, tmp_path):
+def test_a_model_gets_a_new_classifier(net, tmp_path):
     file = pretrained(tmp_path, 128, {"op": "GlobalAveragePool"})
     import_model(tmp_path, net.data, "net", Preprocess(), False, file=file, new_classifier=True)
-    shrink(tmp_path, net.data, tmp_path, "net", [0.5, 0.55, 0.95])
-    whole, small = (macs_to(onnx.load(tmp_path / name), [LOGITS])[0] for name in ("model.onnx", "64px.onnx"))
-    assert [path.name for path in tmp_path.glob("*px.onnx")] == ["64px.onnx"]
-    assert small == pytest.approx(whole / 4, rel=0.01)
-    assert min(top1(tmp_path / name, net.prepared.test) for name in ("model.onnx", "64px.onnx")) > 0.6
-
-
-@pytest.mark.parametrize(
-    ("side", "pooling"),
-    [(64, {"op": "GlobalAveragePool"}), (128, {"op": "AveragePool", "kernel_shape": [8, 8]})],
-)
-def test_a_small_or_fixed_size_gets_no_copies(side, pooling, net, tmp_path):
-    file = pretrained(tmp_path, side, dict(pooling))
-    import_model(tmp_path, net.data, "net", Preprocess(), False, file=file, new_classifier=True)
-    shrink(tmp_path, net.data, tmp_path, "net", [0.5])
-    assert not list(tmp_path.glob("*px.onnx"))
+    assert top1(tmp_path / "model.onnx", net.prepared.test) > 0.6

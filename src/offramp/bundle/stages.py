@@ -10,7 +10,7 @@ from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
 from offramp.bundle.opencv import respelled
 from offramp.bundle.opsets import at_oldest_opset
-from offramp.cascade.levels import read_levels
+from offramp.cascade.levels import FLOAT_TWIN, read_levels
 from offramp.cascade.plan import Plan
 from offramp.graphs.edit import (
     PIXELS,
@@ -47,6 +47,11 @@ class Library:
             if "refused" in result
         }
         self.trunk = cache(lambda key: at_oldest_opset(onnx.load(files[key])))
+        self._credits = {name: text for record in about.values() for name, text in record["credits"].items()}
+
+    def credits(self, levels: Iterable[str]) -> list[str]:
+        """Say whose weights these levels started from, if not the user's."""
+        return sorted({self._credits.get(name.removesuffix(FLOAT_TWIN), "") for name in levels} - {""})
 
 
 @dataclass(frozen=True)

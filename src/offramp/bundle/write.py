@@ -14,7 +14,7 @@ from offramp.bundle.opencv import for_opencv
 from offramp.bundle.stages import Library, cut_stages, joined, stage_models
 from offramp.cascade.plan import Plan
 from offramp.errors import Unsupported
-from offramp.graphs.stems import with_wide_stems
+from offramp.int8.stems import with_wide_stems
 from offramp.stored import write_json
 
 
@@ -60,6 +60,7 @@ def write_bundle(
         "rule": plan.rule,
         "stages": entries,
         "classes": library.classes,
+        "credits": library.credits(plan.levels),
         "provenance": provenance or {},
     }
     write_json(folder / "manifest.json", manifest)

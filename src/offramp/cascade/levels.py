@@ -7,6 +7,9 @@ from typing import Literal
 
 from offramp.stored import read_json
 
+FLOAT_TWIN = "/fp32"
+"""Ends the name of a level that stays in float among INT8 ones."""
+
 
 @dataclass(frozen=True)
 class Level:

@@ -4,10 +4,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from offramp.config.section import ANY_CASE, ONE_OR_MORE, Section
+from offramp.config.section import ANY_CASE, ONE_OR_MORE, File, Section
 
 Effort = Annotated[Literal["quick", "full"], ANY_CASE]
 HeadKind = Literal["dense", "conv", "linear"]
+MOST_RUNGS = 4
 EXIT_WORDS = ("auto", "blocks", "none")
 
 
@@ -65,8 +66,16 @@ Fractions = Annotated[
 
 class Scouts(Section):
     sizes: Fractions = Field([0.03, 0.12])
-    """A small net for each entry, with that fraction of the model's operations."""
-    resolutions: Fractions = Field([0.4, 0.6])
-    """The model itself at each of these fractions of its input's side, if that is 96 pixels or more."""
+    """A small net for each entry, trained from scratch, with that fraction of the model's operations. On
+    fewer than 20,000 photos, they are trained only if this key is given."""
+    resolutions: Fractions = Field([0.4, 0.6, 0.7])
+    """For photos: the fractions of its input's side at which copies of the model are tried."""
+    pretrained: bool | File = Field(True, union_mode="left_to_right")
+    """For photos: also try small ImageNet nets, which are downloaded once. Or a folder with their weights."""
     steps: int | None = Field(None, ge=1)
     """Training steps for each scout. Default: set by `effort`."""
+
+    @property
+    def fine_tuned(self) -> list[int]:
+        """The rungs of the ladder of pretrained nets and copies. Some may stay empty."""
+        return list(range(1, 1 + (MOST_RUNGS if self.pretrained else min(len(self.resolutions), MOST_RUNGS))))

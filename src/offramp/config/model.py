@@ -11,11 +11,12 @@ from offramp.config.section import HubFile, Name
 from offramp.config.training import APPLICATIONS, Training
 
 KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")
+NO_SCOUTS = Scouts(sizes=[], resolutions=[], pretrained=False)
 
 
 def _scouts(value: Any) -> Any:
     off = value is None or value is False or str(value).lower() == "none"
-    return {"sizes": [], "resolutions": []} if off else {} if value is True else value
+    return NO_SCOUTS if off else {} if value is True else value
 
 
 def _model_file(path: Path) -> Path:
@@ -40,9 +41,9 @@ class Model(Training):
     preprocess: Preprocess = Preprocess()
     """What a file's or a function's model expects. Other nets take only the resize and the crop from it."""
     exits: Exits = "auto"
-    """`auto`: chosen by operation count. `blocks`: after each max
-    pooling; the default for the C2F nets. `none`: a static model, also without scouts unless `scouts` is
-    given. Or a list of tensor names."""
+    """`auto`: chosen by operation count; on fewer than 20,000 photos, fine-tuned scouts take their place.
+    `blocks`: after each max pooling; the default for the C2F nets. `none`: a static model, also without
+    scouts unless `scouts` is given. Or a list of tensor names."""
     joint: bool = False
     """Integrated training: the loss of a head at every exit also trains the network."""
     heads: Heads = Heads()
@@ -60,13 +61,15 @@ class Model(Training):
         given, origin = self.model_fields_set, "file" if self.file else self.architecture
         if self.file and self.is_built and self.file.suffix.lower() not in KERAS_SUFFIXES:
             raise ValueError(
-                f"{'epochs' if self.epochs else 'joint'} needs a Keras file. For any other, new_classifier "
-                "fits the last layer to your classes"
+                "joint needs a Keras file"
+                if self.joint
+                else "epochs needs a Keras or an ONNX file. For a "
+                "SavedModel, new_classifier fits the last layer to your classes"
             )
         idle = {
             "weights": origin not in APPLICATIONS,
             "width": self.width != 1 and bool(self.file or self.function_file or self._has_one_width),
-            "recipe": not self.is_trained,
+            "recipe": not self.is_trained or (self.is_tuned_as_onnx and self.recipe != "fine_tune"),
             "batch_size": not self.is_trained,
             "joint": self.joint and not self.is_trained,
             "new_classifier": self.new_classifier and self.is_trained,
@@ -93,11 +96,16 @@ class Model(Training):
     @property
     def is_built(self) -> bool:
         """Whether it goes through the train rule, perhaps for no epochs."""
-        return bool(self.architecture or self.epochs or self.joint)
+        return bool(self.architecture or (self.epochs and self.is_tensorflow) or self.joint)
 
     @property
     def is_trained(self) -> bool:
-        return self.is_built and self.epochs != 0
+        return (self.is_built and self.epochs != 0) or self.is_tuned_as_onnx
+
+    @property
+    def is_tuned_as_onnx(self) -> bool:
+        """Whether it is imported first, and trained afterwards."""
+        return bool(self.epochs) and not self.is_tensorflow
 
     @property
     def comes_trained(self) -> bool:
@@ -140,4 +148,15 @@ class Model(Training):
     @property
     def chosen_scouts(self) -> Scouts:
         static = self.exits == "none" and "scouts" not in self.model_fields_set
-        return Scouts(sizes=[], resolutions=[]) if static else self.scouts
+        return NO_SCOUTS if static else self.scouts
+
+    @property
+    def has_optional_exits(self) -> bool:
+        """Whether fine-tuned scouts take the place of its exits where there are few photos."""
+        asked_for = self.chosen_exits != "auto" or self.joint or "heads" in self.model_fields_set
+        return bool(self.chosen_scouts.fine_tuned) and not asked_for
+
+    @property
+    def has_optional_scouts(self) -> bool:
+        """The same, for scouts that are trained from scratch."""
+        return bool(self.chosen_scouts.fine_tuned) and "sizes" not in self.scouts.model_fields_set

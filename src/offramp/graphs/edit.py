@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ PIXELS = "pixels"
 """The input of every stored graph: float32 from 0 to 255, [1, H, W, C]."""
 LOGITS = "logits"
 MIN_OPSET = 13
+LAYERS = ("Conv", "Gemm", "MatMul")
+_MACS_A_FEATURE = 50
 
 
 def opset_of(model: ModelProto) -> int:
@@ -82,7 +85,7 @@ def needed_nodes(nodes: Sequence[NodeProto], outputs: Iterable[str]) -> list[int
 
 def node_macs(node: NodeProto, shapes: Mapping[str, tuple[int, ...]]) -> int:
     """Count multiply-accumulates. Only convolutions and matrix products have any."""
-    if node.op_type not in ("Conv", "Gemm", "MatMul"):
+    if node.op_type not in LAYERS:
         return 0
     left, right, result = (shapes.get(name) or (0,) for name in (*node.input[:2], node.output[0]))
     if node.op_type == "Gemm":
@@ -90,9 +93,42 @@ def node_macs(node: NodeProto, shapes: Mapping[str, tuple[int, ...]]) -> int:
     return math.prod(result) * (math.prod(right[1:]) if node.op_type == "Conv" else left[-1])
 
 
+def first_layer(model: ModelProto) -> int:
+    """Return the position of the first layer that is no conversion of colours."""
+    shapes = tensor_shapes(model)
+    layers = (
+        at
+        for at, node in enumerate(model.graph.node)
+        if node.op_type in LAYERS and (node.op_type != "Conv" or shapes.get(node.output[0], (0, 0))[1] > 3)
+    )
+    return next(layers, 0)
+
+
+def work_of(model: ModelProto) -> int:
+    """Estimate a graph's time on any CPU, in multiply-accumulates.
+
+    Each feature that a layer writes counts too, since depthwise nets spend half of their time on those.
+    """
+    shapes = tensor_shapes(model)
+    layers = (node for node in model.graph.node if node.op_type in LAYERS)
+    return sum(
+        node_macs(n, shapes) + _MACS_A_FEATURE * math.prod(shapes.get(n.output[0], ())) for n in layers
+    )
+
+
 def macs_to(model: ModelProto, outputs: Iterable[str]) -> list[int]:
     shapes, nodes = tensor_shapes(model), model.graph.node
     return [sum(node_macs(nodes[at], shapes) for at in needed_nodes(nodes, [name])) for name in outputs]
+
+
+def unused_prefix(model: ModelProto, word: str) -> str:
+    """A graph can pass through one rewrite twice, and the new names must differ from all that it has."""
+    names = (
+        *(tensor.name for tensor in model.graph.initializer),
+        *(node.output[0] for node in model.graph.node),
+    )
+    taken = "\n".join(names)
+    return next(f"{word}{n}/" for n in count() if f"{word}{n}/" not in taken)
 
 
 class Builder:

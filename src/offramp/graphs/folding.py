@@ -3,14 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from itertools import count
 from typing import Any
 
 import numpy as np
 import onnxslim
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
-from offramp.graphs.edit import Builder, opset_of, settings_of, tensor_shapes
+from offramp.graphs.edit import Builder, opset_of, settings_of, tensor_shapes, unused_prefix
 
 Shapes = Mapping[str, tuple[int, ...]]
 Constants = Mapping[str, TensorProto]
@@ -22,12 +21,7 @@ def simplified(model: ModelProto) -> ModelProto:
 
 
 def folded(model: ModelProto) -> ModelProto:
-    # A graph can pass through here again, so the new names must differ from all that it has.
-    taken = "\n".join(tensor.name for tensor in model.graph.initializer)
-    graph, shapes = (
-        Builder(next(f"fold{n}/" for n in count() if f"fold{n}/" not in taken)),
-        tensor_shapes(model),
-    )
+    graph, shapes = Builder(unused_prefix(model, "fold")), tensor_shapes(model)
     graph.include(model, "", {})
     constants, outputs = (
         {tensor.name: tensor for tensor in graph.constants},
@@ -36,6 +30,8 @@ def folded(model: ModelProto) -> ModelProto:
     _fold_dense(graph, constants, shapes, outputs)
     producers = {name: node for node in graph.nodes for name in node.output}
     for node in graph.nodes:
+        if node.op_type in ("ReduceMean", "AveragePool"):
+            _pool_globally(node, shapes)
         if len(node.input) < 2 or node.input[1] not in constants:
             continue
         if node.op_type == "Gemm":
@@ -63,6 +59,16 @@ def by_rows(model: ModelProto) -> ModelProto:
                 row = (1, 1, *result[2:]) if value.shape[-1] == 3 else (1, 3, 1, result[3])
                 node.input[1] = graph.constant(np.broadcast_to(value, row), value.dtype)
     return graph.model(model.graph.input, [output.name for output in model.graph.output], opset_of(model))
+
+
+def _pool_globally(node: NodeProto, shapes: Shapes) -> None:
+    """`GlobalAveragePool` has fast kernels in both precisions, and works at any size of image."""
+    before, after, settings = shapes.get(node.input[0], ()), shapes.get(node.output[0]), settings_of(node)
+    whole = tuple(settings.get("kernel_shape", before[2:])) == before[2:] and not any(
+        settings.get("pads", [])
+    )
+    if len(before) == 4 and all(before) and after == (*before[:2], 1, 1) and whole:
+        node.CopyFrom(helper.make_node("GlobalAveragePool", node.input[:1], node.output, node.name))
 
 
 def _transpose_weights(graph: Builder, gemm: NodeProto, constants: Constants) -> None:

@@ -15,7 +15,7 @@ from offramp.errors import OfframpError, about
 from offramp.framing.views import TRIAL_FILE, USUAL_SIDE, Framing, Trial, stated_framing
 from offramp.graphs.inference import REFUSALS
 from offramp.importers.class_order import carried_classes, class_order
-from offramp.importers.evidence import outcome_of, trial_images
+from offramp.importers.evidence import Outcome, outcome_of, trial_images
 from offramp.importers.feeding_checks import IMAGENET_MEAN
 from offramp.importers.onnx_file import imported, load_onnx, source_scores
 from offramp.importers.onnx_graph import Source, inspect
@@ -118,8 +118,8 @@ def try_framings(
 
     usual = usual_framings(source, how, squares == count)
     chosen, objection = own or usual[0], None
-    test = "clearly_beats" if stated else "fits_better_than"
-    if better := [rival for rival in usual if getattr(outcomes[rival], test)(outcomes[chosen])]:
+    beats = Outcome.clearly_beats if stated else Outcome.fits_better_than
+    if better := [rival for rival in usual if beats(outcomes[rival], outcomes[chosen])]:
         best = max(better, key=lambda rival: outcomes[rival].log_likelihoods.mean())
         if stated:
             objection = (

@@ -8,7 +8,7 @@ from onnx import ModelProto
 from offramp.data.prepared import Split
 from offramp.errors import OfframpError
 from offramp.graphs.cuts import find_cuts
-from offramp.graphs.edit import LOGITS, Builder, opset_of, tensor_shapes
+from offramp.graphs.edit import LOGITS, Builder, opset_of, tensor_shapes, unused_prefix
 from offramp.graphs.folding import simplified
 from offramp.graphs.inference import Runner
 from offramp.linear import MOST_IMAGES, fitted_layer
@@ -18,7 +18,7 @@ MOST_FEATURES = 16_384
 
 def refitted(model: ModelProto, train: Split, classes: int, keep: bool) -> ModelProto:
     """With `keep`, the new layer only corrects the old one, which needs far fewer images for each class."""
-    graph = Builder("correct/" if keep else "replace/")
+    graph = Builder(unused_prefix(model, "last"))
     old = f"{graph.prefix}old"
     graph.include(model, "", {LOGITS: old})
     features, images = _add_features(graph, model), train.spread(MOST_IMAGES)

@@ -11,6 +11,7 @@ from offramp.cascade.exits import choose_cuts
 from offramp.config.coarse import Effort, Exits, HeadKind
 from offramp.config.dataset import Augmentation
 from offramp.data.augment import augmented
+from offramp.data.photos import are_few_photos
 from offramp.data.prepared import open_prepared
 from offramp.errors import about
 from offramp.graphs.cuts import add_pooling, classifier_inputs, find_cuts
@@ -33,11 +34,12 @@ def cache_features(
     augment: Augmentation,
     effort: Effort,
     seed: int,
+    unless_few_photos: bool = False,
 ) -> None:
     """Row `view * images + image` of each array is one view of one training image. View 0 is unchanged."""
-    whole = onnx.load(model / "model.onnx")
+    whole, prepared = onnx.load(model / "model.onnx"), open_prepared(data)
     with about(f"models.{name}.exits"):
-        cuts = choose_cuts(find_cuts(whole), exits)
+        cuts = [] if unless_few_photos and are_few_photos(prepared) else choose_cuts(find_cuts(whole), exits)
     graph, target = Builder("pool/"), classifier_inputs(whole)
     graph.include(whole, "", {})
     outputs = [f"features{index + 1}" for index in range(len(cuts))]
@@ -46,8 +48,8 @@ def cache_features(
     tapped = graph.model(whole.graph.input, [*outputs, LOGITS], opset_of(whole))
     onnx.save(tapped, out / "tapped.onnx")
 
-    images = open_prepared(data).to_learn_from(name).images
-    views = min(MAX_VIEWS[effort], math.ceil(CACHED_IMAGES[effort] / len(images))) if cuts else 1
+    images = prepared.to_learn_from(name).images
+    views = min(MAX_VIEWS[effort], math.ceil(CACHED_IMAGES[effort] / len(images))) if cuts else 0
     shapes, run, rng = tensor_shapes(tapped), Runner(tapped), np.random.default_rng(seed)
     rows, largest = views * len(images), np.finfo(np.float16).max
     caches = [

@@ -1,5 +1,6 @@
 """Join a model, its heads and its scouts into levels: one graph a trunk, one output a level."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,9 @@ from offramp.data.prepared import open_prepared
 from offramp.graphs.edit import LOGITS, Builder, at_opset, macs_to, opset_of
 from offramp.graphs.folding import simplified
 from offramp.graphs.inference import CHECK_IMAGES, Runner, require_same
-from offramp.graphs.quantising import CALIBRATION_IMAGES, quantised
+from offramp.graphs.shrinking import behind_shrinker
+from offramp.int8 import quantiser
+from offramp.levels.in_int8 import in_int8
 from offramp.stored import read_json, write_json
 
 
@@ -27,7 +30,6 @@ def make_levels(
     scouts: list[Path],
     features: Path | None = None,
     heads: Path | None = None,
-    shrunk: Path | None = None,
 ) -> None:
     """Output `depth` of a trunk's graph gives the logits of the level at that depth."""
     prepared = open_prepared(data)
@@ -43,34 +45,36 @@ def make_levels(
         for depth, exit in enumerate(exits)
     ]
     levels.append(Level(name, name, "whole", name, len(to_exits), to_end))
-    sources = {f"{name}/scout{index + 1}": folder / "model.onnx" for index, folder in enumerate(scouts)}
-    sources |= {f"{name}/{file.stem}": file for file in sorted(shrunk.glob("*.onnx") if shrunk else ())}
-    for scout, file in sources.items():
-        trunks[scout] = onnx.load(file)
+    credits = {}
+    for scout, credit, file in _scouts(name, scouts):
+        trunks[scout], credits[scout] = onnx.load(file), credit
         levels.append(Level(scout, name, "scout", scout, 0, *macs_to(trunks[scout], [LOGITS])))
 
-    files, variants = {}, {}
+    files, variants = {}, dict[str, Any]()
+    if precision == "int8":
+        trunks, levels, variants = in_int8(trunks, levels, prepared.examples.spread(quantiser.IMAGES).images)
     for index, (key, graph) in enumerate(trunks.items()):
-        if precision == "int8":
-            images = prepared.examples.spread(2 * CALIBRATION_IMAGES).images
-            graph, variants[key] = quantised(_named(graph), images, key)
         files[key] = f"trunk{index}.onnx"
-        onnx.save(graph, out / files[key])
-    about: dict[str, Any] = {
+        onnx.save(behind_shrinker(graph, prepared.image_shape), out / files[key])
+    record = {
         "model": name,
         "precision": precision,
         "classes": prepared.classes,
+        "framing": prepared.frame_fitting,
         "quantisation": variants,
+        "credits": credits,
+        "trunks": files,
+        "levels": [asdict(level) for level in levels],
     }
-    about["framing"] = prepared.frame_fitting
-    write_json(out / "levels.json", about | {"trunks": files, "levels": [asdict(level) for level in levels]})
+    write_json(out / "levels.json", record)
 
 
-def _named(model: ModelProto) -> ModelProto:
-    """The quantiser picks nodes by name, so each needs its own."""
-    for at, node in enumerate(model.graph.node):
-        node.name = f"{node.op_type}_{at}"
-    return model
+def _scouts(model: str, folders: list[Path]) -> Iterator[tuple[str, str, Path]]:
+    """Yield the name, credit and file of each that was trained. One from scratch is named by its place."""
+    for index, folder in enumerate(folders):
+        if (file := folder / "model.onnx").exists():
+            about = read_json(record) if (record := folder / "scout.json").exists() else {}
+            yield about.get("level", f"{model}/scout{index + 1}"), about.get("credit", ""), file
 
 
 def _with_heads(

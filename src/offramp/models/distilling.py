@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from offramp.models.loop import Batch, History, fit, shuffled_batches, steps_per_epoch
+from offramp.models.loop import Batch, fit
 from offramp.models.recipes import PEAK_RATE, fast_optimizer
 from offramp.models.saving import build_for_training, in_float32
+from offramp.training.batches import History, shuffled_batches, steps_per_epoch
 
 BATCH_SIZE = 128
 _TEACHER_SHARE = 0.7

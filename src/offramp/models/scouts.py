@@ -13,6 +13,7 @@ from offramp.config.coarse import Effort
 from offramp.config.dataset import Augmentation
 from offramp.config.preprocess import Preprocess
 from offramp.data.augment import augmented
+from offramp.data.photos import are_few_photos
 from offramp.data.prepared import open_prepared
 from offramp.graphs.inference import CHECK_IMAGES
 from offramp.importers.onnx_graph import inspect, with_logits, wrapped
@@ -50,9 +51,13 @@ def train_scout(
     augment: Augmentation,
     effort: Effort,
     seed: int,
+    unless_few_photos: bool = False,
 ) -> None:
-    backend.start(seed)
     prepared, about = open_prepared(data), read_json(teacher / "teacher.json")
+    if unless_few_photos and are_few_photos(prepared):
+        write_json(out / "history.json", {"curves": {}})
+        return
+    backend.start(seed)
     train, title = prepared.train, f"{name}'s {size:.0%} scout"
     *sides, channels = prepared.image_shape
     shrink = min(LARGEST_SIDE / max(sides), 1)

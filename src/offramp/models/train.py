@@ -20,11 +20,12 @@ from offramp.framing.views import on_stored_images
 from offramp.linear import MOST_IMAGES, fitted_layer
 from offramp.models import backend, recipes
 from offramp.models.feeding import preprocessed
-from offramp.models.loop import Batch, History, fit, shuffled_batches, steps_per_epoch
+from offramp.models.loop import Batch, fit
 from offramp.models.origins import origin
 from offramp.models.saving import build_for_training, in_float32, save
 from offramp.models.taps import Taps
 from offramp.stored import write_json
+from offramp.training.batches import History, shuffled_batches, steps_per_epoch
 
 HEAD_LOSS_WEIGHT = 0.5
 WATCHED_IMAGES = 512

@@ -10,6 +10,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.special import expit, logit, softmax
 
 from offramp.cascade.costs import CostTable
+from offramp.cascade.levels import FLOAT_TWIN
 from offramp.cascade.plan import NEVER, Choice
 from offramp.cascade.routing import route
 from offramp.cascade.scores import Scores
@@ -70,6 +71,8 @@ def candidates(
     aims = [(objective, 1 - beliefs), (objective.model_copy(update={"mixing": False}), differs)]
     for (key, (table, scores)), (how, losses) in product(tables.items(), aims):
         for point in _frontier(Problem(scores, table, how, losses, limits)):
+            if all(name.endswith(FLOAT_TWIN) for name in point.plan.levels):
+                continue
             answers = route(point.plan, scores).probabilities.argmax(axis=1)
             lost, gained = (
                 float((beliefs[rows, a] * (answers != reference)).mean()) for a in (reference, answers)

@@ -9,8 +9,8 @@ from onnxruntime.quantization import QuantType, quantize_static
 
 from offramp.graphs.edit import LOGITS, MIN_OPSET, PIXELS, Builder, float_tensor, tensor_shapes
 from offramp.graphs.inference import Runner
-from offramp.graphs.quantising import _Images
-from offramp.graphs.stems import sums_saturate, with_wide_stems
+from offramp.int8.stems import sums_saturate, with_wide_stems
+from support.calibration import Feeds
 
 
 def channels_into_the_wide_stem(width=16, colours=3, kernel=(3, 3), bias=True, bits=7, **settings):
@@ -24,7 +24,7 @@ def channels_into_the_wide_stem(width=16, colours=3, kernel=(3, 3), bias=True, b
     model = graph.model([float_tensor(PIXELS, (1, *images.shape[1:]))], [LOGITS], MIN_OPSET)
     with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
         options = {"per_channel": True, "activation_type": QuantType.QUInt8, "reduce_range": bits == 7}
-        quantize_static(model, file.name, _Images(images), **options)
+        quantize_static(model, file.name, Feeds(images), **options)
         before = onnx.load(file.name)
     after = with_wide_stems(before)
     np.testing.assert_array_equal(Runner(after)(images)[0], Runner(before)(images)[0])

@@ -1,0 +1,4 @@
+from offramp.jobs.shortlist_scouts import shortlist_scouts
+from offramp.workflow.job import run
+
+run(shortlist_scouts)

@@ -1,4 +1,0 @@
-from offramp.levels.copies import shrink
-from offramp.workflow.job import run
-
-run(shrink)

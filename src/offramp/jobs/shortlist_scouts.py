@@ -1,0 +1,104 @@
+"""Probe every pretrained net and copy that could be a scout for photos, and keep those that can win."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import ModelProto
+
+from offramp.data.photos import are_photos
+from offramp.data.prepared import Prepared, Split, open_prepared
+from offramp.errors import OfframpError, Unsupported
+from offramp.graphs.edit import work_of
+from offramp.graphs.inference import CHECK_IMAGES, REFUSALS, Runner
+from offramp.graphs.shrinking import input_size, shrunk
+from offramp.importers.last_layer import refitted
+from offramp.levels.copies import at_size
+from offramp.levels.ladder import DEAREST_SHARE, Probe, ladder
+from offramp.levels.starts import Start, own_start, pretrained_starts
+from offramp.progress import note, progress
+from offramp.stored import write_json
+from offramp.training.batch_norm import renormalised, with_batch_norms
+
+FITTING_IMAGES, JUDGING_IMAGES = 1000, 600
+log = logging.getLogger(__name__)
+
+
+def shortlist_scouts(
+    out: Path,
+    data: Path,
+    model: Path,
+    name: str,
+    resolutions: list[float],
+    pretrained: bool | Path,
+    most: int,
+) -> None:
+    """Write `rung<number>.onnx` for each one kept, and every probe's result in `shortlist.json`."""
+    prepared, whole, found, rungs = open_prepared(data), onnx.load(model / "model.onnx"), {}, []
+    if are_photos(prepared):
+        prepared.to_learn_from(name)
+        folder, shape = pretrained if isinstance(pretrained, Path) else None, prepared.image_shape
+        starts = [
+            *(pretrained_starts(whole, folder, shape) if pretrained else ()),
+            own_start(whole, resolutions, shape),
+        ]
+        found = {entry[0]: entry[1:] for entry in _probed(starts, prepared, work_of(whole), name)}
+        rungs = ladder(list(found), _error(whole, prepared.design.spread(JUDGING_IMAGES)), most)
+        note(
+            "%s: of %d scouts probed, these are trained: %s.",
+            name,
+            len(found),
+            ", ".join(rung.name for rung in rungs) or "none",
+        )
+    for number, rung in enumerate(rungs, 1):
+        onnx.save(found[rung][0], out / f"rung{number}.onnx")
+    kept = [asdict(rung) | {"credit": found[rung][1]} for rung in rungs]
+    write_json(out / "shortlist.json", {"probes": list(map(asdict, found)), "rungs": kept})
+
+
+def _probed(
+    starts: Sequence[Start], data: Prepared, model_work: int, name: str
+) -> Iterator[tuple[Probe, ModelProto, str]]:
+    fitting, judging = (
+        data.train.spread(max(FITTING_IMAGES, 4 * len(data.classes))),
+        data.design.spread(JUDGING_IMAGES),
+    )
+
+    @cache
+    def at(size: tuple[int, int]) -> list[Split]:
+        return [Split(shrunk(split.images, size), split.labels) for split in (fitting, judging)]
+
+    with progress(
+        f"Probing scouts for {name}", "net", total=sum(len(start.sizes) for start in starts)
+    ) as bar:
+        for start in (start for start in starts if start.sizes):
+            sample = fitting.spread(CHECK_IMAGES // 2).images
+            normalised = with_batch_norms(start.graph, shrunk(sample, input_size(start.graph)))
+            for size in start.sizes:
+                bar.update()
+                try:
+                    small = at_size(normalised, size)
+                    if (share := work_of(small) / model_work) > DEAREST_SHARE:
+                        continue
+                    Runner(small)(at(size)[0].images[:1])
+                    # Features have other means and variances at another size.
+                    with suppress(Unsupported):
+                        small = renormalised(small, at(size)[0].spread(CHECK_IMAGES).images)
+                    small = refitted(small, at(size)[0], len(data.classes), keep=not start.net)
+                except (*REFUSALS, OfframpError, onnx.shape_inference.InferenceError) as error:
+                    log.info("%s cannot be used: %s", start.level(size), error)
+                    continue
+                yield (
+                    Probe(start.level(size), start.net, share, _error(small, at(size)[1])),
+                    small,
+                    start.credit,
+                )
+
+
+def _error(model: ModelProto, images: Split) -> float:
+    return float(np.mean(Runner(model)(images.images)[0].argmax(axis=1) != images.labels))

@@ -1,0 +1,72 @@
+"""Fine-tune one rung of a model's ladder of scouts."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import ModelProto
+
+from offramp.config.coarse import Effort
+from offramp.config.dataset import Augmentation
+from offramp.data.prepared import Split, open_prepared
+from offramp.errors import Unsupported
+from offramp.graphs.edit import work_of
+from offramp.graphs.inference import CHECK_IMAGES
+from offramp.graphs.shrinking import input_size, shrunk
+from offramp.stored import read_json, write_json
+from offramp.training.batch_norm import with_batch_norms
+from offramp.training.fine_tuning import Schedule, fine_tuned
+from offramp.training.photo_views import photo_views
+
+EPOCHS, MOST_IMAGES, MOST_WORK, LEAST_STEPS = 12, 40_000, 2.3e12, 50
+"""With `effort: quick`, training ends at the first of these: after at most five minutes of one core."""
+LONGER = {"quick": 1, "full": 4}
+PRETRAINED_RATE = 1.5e-3
+"""These have more to learn than a copy has."""
+log = logging.getLogger(__name__)
+
+
+def tune_scout(
+    out: Path,
+    scratch: Path,
+    data: Path,
+    shortlist: Path,
+    teacher: Path,
+    name: str,
+    rung: int,
+    steps: int | None,
+    augment: Augmentation,
+    effort: Effort,
+    seed: int,
+) -> None:
+    """Write `model.onnx`, which takes images at its own size, and `scout.json`. An empty rung has neither."""
+    curves, rungs = {}, read_json(shortlist / "shortlist.json")["rungs"]
+    if rung <= len(rungs):
+        about, model, train = (
+            rungs[rung - 1],
+            onnx.load(shortlist / f"rung{rung}.onnx"),
+            open_prepared(data).train,
+        )
+        level, size = f"{name}/{about['name']}", input_size(model)
+        rate = PRETRAINED_RATE if about["net"] else Schedule.rate
+        try:
+            model, curves[level] = fine_tuned(
+                with_batch_norms(model, shrunk(train.spread(CHECK_IMAGES).images, size)),
+                lambda rows, rng: photo_views(train.images[rows], size, augment, rng),
+                train.labels,
+                np.load(teacher / "logits.npy", mmap_mode="r"),
+                Schedule(steps or _steps(model, train, effort), rate, seed=seed),
+                f"Training {level}",
+                scratch,
+            )
+        except Unsupported as reason:
+            log.warning("Only the last layer of %s is fitted to its size: %s.", level, reason)
+        onnx.save(model, out / "model.onnx")
+        write_json(out / "scout.json", {"level": level, "credit": about["credit"]})
+    write_json(out / "history.json", {"curves": curves})
+
+
+def _steps(model: ModelProto, train: Split, effort: Effort) -> int:
+    images = LONGER[effort] * min(EPOCHS * len(train), MOST_IMAGES, MOST_WORK / work_of(model))
+    return max(int(images) // Schedule.batch_size, LEAST_STEPS)

@@ -1,0 +1,38 @@
+"""A model's levels in INT8."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import ModelProto
+
+from offramp.cascade.levels import FLOAT_TWIN, Level
+from offramp.graphs.shrinking import input_size, shrunk
+from offramp.int8.quantiser import quantised
+
+GOOD_ERROR, WORST_ERROR = 0.15, 0.5
+log = logging.getLogger(__name__)
+
+
+def in_int8(
+    trunks: dict[str, ModelProto], levels: list[Level], images: NDArray[np.uint8]
+) -> tuple[dict[str, ModelProto], list[Level], dict[str, Any]]:
+    """Also return what each trunk's quantising gave. One that is `refused` is never measured or deployed.
+
+    A net that INT8 changes much also gets a twin that stays in float. The search then chooses between the
+    two by their measured costs and their answers, so one chain can mix precisions.
+    """
+    integer, twins, about = {}, [], dict[str, Any]()
+    for name, graph in trunks.items():
+        result = quantised(graph, shrunk(images, input_size(graph)))
+        log.info("%s in INT8, with %s: error %.3f", name, result.variant, result.error)
+        integer[name], about[name] = result.model, {"variant": result.variant, "error": result.error}
+        if result.error > WORST_ERROR:
+            about[name]["refused"] = f"its logits differ from the float model's by {result.error:.0%}"
+        if result.error > GOOD_ERROR:
+            integer[twin := name + FLOAT_TWIN] = graph
+            last = next(level for level in levels if level.name == name)
+            twins.append(replace(last, name=twin, trunk=twin, kind="scout"))
+    return integer, levels + twins, about

@@ -1,0 +1,1 @@
+"""Train any ONNX graph in PyTorch, and write the weights back into it."""
