@@ -26,6 +26,7 @@ from turns import Classifier, beside_static, classifier
 from offramp.agent.run import Cascade
 from offramp.bundle.stages import Library
 from offramp.bundle.write import Target, write_bundle
+from offramp.cascade.levels import FLOAT_TWIN
 from offramp.cascade.plan import Choice, Plan
 
 DRAWS = 5
@@ -74,7 +75,10 @@ def compare(model: Path, work: Path, scratch: Path) -> None:
         right = [classify(image).argmax() for image in test.images] == test.labels
         losses[name] = reference_right[-len(test) :].mean() - right.mean()
     for choice in (
-        Choice(*key, Plan.alone(level)) for key, table in pool.tables.items() for level in table.costs
+        Choice(*key, Plan.alone(level))
+        for key, table in pool.tables.items()
+        for level in table.costs
+        if not level.endswith(FLOAT_TWIN)
     ):
         static[str(choice)], losses[str(choice)] = bundled(choice), pool.loss_and_speed(choice)[0]
     in_int8 = [name for name in static if "INT8" in name and not name.startswith("mine/")]

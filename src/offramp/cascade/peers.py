@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from offramp.cascade.levels import FLOAT_TWIN
 from offramp.cascade.plan import Choice, Plan
 from offramp.cascade.tables import Pair
 
@@ -17,7 +18,8 @@ def static_peers(pairs: Mapping[tuple[str, str], Pair], least_top1: float) -> li
     for key, pair in pairs.items():
         scores = pair.scores("test")
         for name, cost in pair.table.costs.items():
-            if 1 - scores.wrong(name).mean() >= least_top1 - 1e-9:
+            is_twin = name.endswith(FLOAT_TWIN)
+            if not is_twin and 1 - scores.wrong(name).mean() >= least_top1 - 1e-9:
                 seconds[Choice(*key, Plan.alone(name))] = cost.alone_s
     fastest = sorted(seconds, key=seconds.__getitem__)[:MOST_TIMED]
     return [choice for choice in fastest if seconds[choice] <= TABLE_ERROR * seconds[fastest[0]]]

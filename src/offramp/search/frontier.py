@@ -71,6 +71,7 @@ def candidates(
     aims = [(objective, 1 - beliefs), (objective.model_copy(update={"mixing": False}), differs)]
     for (key, (table, scores)), (how, losses) in product(tables.items(), aims):
         for point in _frontier(Problem(scores, table, how, losses, limits)):
+            # The FP32 table has that plan too, under its plain names.
             if all(name.endswith(FLOAT_TWIN) for name in point.plan.levels):
                 continue
             answers = route(point.plan, scores).probabilities.argmax(axis=1)
