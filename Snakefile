@@ -8,19 +8,19 @@ from offramp.config.dataset import Source
 from offramp.config.promise import Promise
 from offramp.config.search import Objective
 from offramp.config.training import Training
-from offramp.workflow import photo_needs
-from offramp.workflow import session, state
+from offramp.workflow import photo_needs, session, state
 from offramp.workflow.boards import board_resource, runtime_packages
 from offramp.workflow.spec import command, job_spec, part
 
 HOME = Path(str(workflow.current_basedir))
 os.environ.update(OFFRAMP_PYTHON=sys.executable, OFFRAMP_SCRIPTS=str(HOME / "scripts"))
-settings = session.settings_for(
-    workflow.config_settings.config or {}, workflow.overwrite_configfiles or [], HOME
-)
+IS_MODULE = HOME != Path(workflow.basedir)
+# A module has the config that its workflow gives it.
+overrides = config if IS_MODULE else workflow.config_settings.config or {}
+settings = session.settings_for(overrides, [] if IS_MODULE else workflow.overwrite_configfiles or [], HOME)
 state.clear_dead_locks()
 state.protect_products()
-if HOME == Path(workflow.basedir):
+if not IS_MODULE:
     state.keep_metadata_with_results()
 
 DEVICES = settings.measured_devices

@@ -106,6 +106,7 @@ def test_a_pair_that_cannot_run_is_listed_with_its_reason(code, reason, net, pyt
 
 def test_a_model_that_int8_spoils_is_listed_and_never_measured(net, tmp_path, monkeypatch):
     monkeypatch.setattr(in_int8, "WORST_ERROR", 1e-6)
+    monkeypatch.setattr(in_int8, "MOST_CHANGED", 0)
     make_levels(tmp_path, net.data, net.model, "net", "int8", [])
     spoilt = SimpleNamespace(data=net.data, levels={"int8": tmp_path}, scores=net.scores)
     record = profiled(spoilt, tmp_path, "onnxruntime", "int8")

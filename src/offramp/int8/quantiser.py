@@ -46,6 +46,8 @@ class Quantised:
     variant: str
     error: float
     """How far its logits are from the float model's, relative to their spread."""
+    changed: float
+    """The share of images for which its last level gives another answer."""
 
 
 def quantised(model: ModelProto, images: NDArray[np.uint8]) -> Quantised:
@@ -62,7 +64,9 @@ def quantised(model: ModelProto, images: NDArray[np.uint8]) -> Quantised:
         integer = _converted(model, ranges, [*LAYERS, *operators], in_float + also_in_float)
         with suppress(Unsupported):
             integer = bias_corrected(integer, model, calibration[::4])
-        return Quantised(integer, name, max(map(relative_error, Runner(integer)(judged), expected)))
+        results = Runner(integer)(judged)
+        changed = np.mean(results[-1].argmax(axis=1) != expected[-1].argmax(axis=1))
+        return Quantised(integer, name, max(map(relative_error, results, expected)), float(changed))
 
     if (fast := variant("all layers", _BETWEEN_LAYERS, [])).error <= POOR_ERROR:
         return fast

@@ -12,7 +12,7 @@ from offramp.cascade.levels import FLOAT_TWIN, Level
 from offramp.graphs.shrinking import input_size, shrunk
 from offramp.int8.quantiser import quantised
 
-GOOD_ERROR, WORST_ERROR = 0.15, 0.5
+GOOD_ERROR, WORST_ERROR, MOST_CHANGED = 0.15, 0.5, 0.1
 log = logging.getLogger(__name__)
 
 
@@ -29,7 +29,8 @@ def in_int8(
         result = quantised(graph, shrunk(images, input_size(graph)))
         log.info("%s in INT8, with %s: error %.3f", name, result.variant, result.error)
         integer[name], about[name] = result.model, {"variant": result.variant, "error": result.error}
-        if result.error > WORST_ERROR:
+        # Clipping can move the scores of unlikely classes far, and leave the answers as they were.
+        if result.error > WORST_ERROR and result.changed >= MOST_CHANGED:
             about[name]["refused"] = f"its logits differ from the float model's by {result.error:.0%}"
         if result.error > GOOD_ERROR:
             integer[twin := name + FLOAT_TWIN] = graph
