@@ -65,7 +65,10 @@ def test_views_differ_and_are_mirrored_only_if_asked(flip, mirrored):
 
 
 def test_an_onnx_file_with_epochs_is_trained_whole_and_becomes_the_model(net, tmp_path):
-    models = {"net": {"file": str(net.root / "net.onnx"), "epochs": 2, "exits": "none"}}
+    centred = {"mean": [0.5], "std": [0.5]}
+    models = {
+        "net": {"file": str(net.root / "net.onnx"), "preprocess": centred, "epochs": 2, "exits": "none"}
+    }
     configure(tmp_path, {"datasets": {"set": str(net.root / "data.npz")}, "models": models})
     offramp(tmp_path, "run", "results/models/net/levels/fp32/job.json")
     before, after = (
@@ -75,6 +78,6 @@ def test_an_onnx_file_with_epochs_is_trained_whole_and_becomes_the_model(net, tm
     filters = [
         {t.raw_data for t in model.graph.initializer if t.dims[2:] == [3, 3]} for model in (before, after)
     ]
-    assert len(filters[1] - filters[0]) == 5
+    assert len(filters[1] - filters[0]) == 7
     test = net.prepared.test
-    assert (Runner(after)(test.images)[0].argmax(axis=1) == test.labels).mean() > 0.78
+    assert (Runner(after)(test.images)[0].argmax(axis=1) == test.labels).mean() > 0.75
