@@ -51,10 +51,13 @@ wildcard_constraints:
 
 
 include: "rules/data.smk"
+include: "rules/source.smk"
 include: "rules/train.smk"
 include: "rules/export.smk"
+include: "rules/levels.smk"
 include: "rules/profile.smk"
 include: "rules/optimize.smk"
+include: "rules/bundle.smk"
 include: "rules/report.smk"
 
 

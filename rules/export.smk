@@ -2,16 +2,6 @@ def if_built(w):
     return rules.train.output if settings.models[w.model].is_built else []
 
 
-def if_exits(w, outputs):
-    return [] if settings.models[w.model].exits == "none" else outputs
-
-
-def scouts_of(name):
-    scouts = settings.models[name].chosen_scouts
-    from_scratch = expand(rules.train_scout.output, model=name, size=scouts.sizes)
-    return from_scratch + expand(rules.tune_scout.output, model=name, rung=scouts.fine_tuned)
-
-
 def export_spec(w):
     model = settings.models[w.model]
     file = None if model.is_built else model.file
@@ -66,34 +56,3 @@ rule import_model:
         spec=import_spec,
     shell:
         command("import_model", "data", "exported", "trained", "geometry")
-
-
-rule make_levels:
-    input:
-        data=data_of,
-        model=onnx_of,
-        features=lambda w: if_exits(w, rules.cache_features.output),
-        heads=lambda w: if_exits(w, rules.train_heads.output),
-        scouts=lambda w: scouts_of(w.model),
-    output:
-        "results/models/{model}/levels/{precision}/job.json",
-    log:
-        "results/logs/make_levels/{model}/{precision}.log",
-    params:
-        spec=lambda w: spec("make_levels", name=w.model, precision=w.precision),
-    shell:
-        command("make_levels", "data", "model", "features", "heads", "scouts")
-
-
-rule score:
-    input:
-        data=data_of,
-        levels=rules.make_levels.output,
-    output:
-        "results/models/{model}/scores/{precision}/job.json",
-    log:
-        "results/logs/score/{model}/{precision}.log",
-    params:
-        spec=lambda w: spec("score"),
-    shell:
-        command("score", "data", "levels")

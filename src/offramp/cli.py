@@ -46,6 +46,9 @@ def _parser() -> argparse.ArgumentParser:
     predict = command("predict", "Print each image's class, confidence and level")
     predict.add_argument("bundle", type=Path, metavar="BUNDLE", help="such as results/deploy/DATASET/DEVICE")
     bundle.add_arguments(predict)
+    audit = command("audit", "Say whether new images are like those that a bundle's promise was proven on")
+    audit.add_argument("bundle", type=Path, metavar="BUNDLE", help="such as results/deploy/DATASET/DEVICE")
+    audit.add_argument("images", nargs="+", type=Path, metavar="IMAGES", help="files, folders or videos")
     fom = command("fom", "Rank your own measurements by Figure of Merit")
     fom.add_argument(
         "table", type=Path, metavar="TABLE.csv", help="columns: model, runtime, accuracy, throughput, power"
@@ -53,18 +56,6 @@ def _parser() -> argparse.ArgumentParser:
     fom.add_argument("--weights", type=_weights, default="1,1,1", metavar="A,T,P", help="default: equal")
     fom.add_argument("--maps", type=Path, metavar="FOLDER", help="save the maps there, as SVG")
     return parser
-
-
-def _doctor(config: Path) -> int:
-    from offramp.config.load import load_settings, read_yaml
-    from offramp.devices.doctor import examine
-
-    settings, status = load_settings(read_yaml(config)), 0
-    for name, device in settings.measured_devices.items():
-        for finding in examine(name, device):
-            print(finding, flush=True)
-            status |= not finding.ok
-    return status
 
 
 def _dispatch(arguments: argparse.Namespace, others: list[str]) -> int:
@@ -78,10 +69,18 @@ def _dispatch(arguments: argparse.Namespace, others: list[str]) -> int:
 
             launch(arguments.configfile, others)
         case "doctor":
-            return _doctor(arguments.configfile)
+            from offramp.devices.doctor import doctor
+
+            return doctor(arguments.configfile)
         case "predict":
             folder = arguments.bundle.parent if arguments.bundle.is_file() else arguments.bundle
             return bundle.predict(folder, arguments.images, arguments.runtime, arguments.threads)
+        case "audit":
+            from offramp.audit import audit
+
+            return audit(
+                arguments.bundle.parent if arguments.bundle.is_file() else arguments.bundle, arguments.images
+            )
         case "fom":
             from offramp.report.fom.ranking import rank
 

@@ -203,6 +203,11 @@ class Cascade:
         with self._turn:
             return self._whole(image) if self._whole else self._in_stages(image)
 
+    def label(self, probabilities: Any) -> str | None:
+        """Return the class's name, or None for "unknown": an answer less sure than almost all usual ones."""
+        is_known = probabilities.max() >= self.manifest.get("unknown_below", 0)
+        return self.manifest["classes"][probabilities.argmax()] if is_known else None
+
     def _in_stages(self, image: Any) -> Answer:
         tensors = {"pixels": image[None].astype(np.float32)}
         for level, (run, stage) in enumerate(self._stages):
@@ -212,6 +217,49 @@ class Cascade:
                 return Answer(probabilities, level)
             tensors.update(zip(stage["outputs"], results))
         raise BundleError("the last stage has a threshold")
+
+
+def signals(image: Any, answer: Answer) -> dict[str, float]:
+    """Return what an audit compares. Swapped colours can change answers and leave them just as sure."""
+    sample = image[::4, ::4].astype(np.float32)
+    return {
+        "level": answer.level,
+        "confidence": float(answer.probabilities.max()),
+        "red less blue": float((sample[..., 0] - sample[..., -1]).mean()),
+    }
+
+
+class Audit:
+    """Call it in place of its cascade. It counts whether frames are like those that proved the promise."""
+
+    def __init__(self, cascade: Cascade) -> None:
+        if "usual" not in cascade.manifest:
+            raise BundleError("only a recommended bundle can be audited. offramp run builds one")
+        self.cascade, self.usual = cascade, cascade.manifest["usual"]
+        self.reset()
+
+    def reset(self) -> None:
+        self.images = 0
+        self.counts = {name: np.zeros(len(bins["shares"])) for name, bins in self.usual["signals"].items()}
+
+    def __call__(self, frame: Any, bgr: bool = False) -> Answer:
+        image = self.cascade.fit(frame, bgr)
+        answer = self.cascade(image)
+        self.images += 1
+        for name, value in signals(image, answer).items():
+            self.counts[name][np.searchsorted(self.usual["signals"][name]["edges"], value)] += 1
+        return answer
+
+    def unusual(self) -> list[str]:
+        """Name the signals that differ by more than chance, by a Kolmogorov-Smirnov test at 1% each."""
+        if not self.images:
+            return []
+        by_chance = 1.63 * (1 / self.images + 1 / self.usual["images"]) ** 0.5
+        return [
+            name
+            for name, bins in self.usual["signals"].items()
+            if np.abs(np.cumsum(self.counts[name] / self.images - bins["shares"])).max() > by_chance
+        ]
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -431,8 +479,10 @@ def predict(folder: Path, images: list[str], runtime: str | None, threads: int |
             print(f"{error}.", file=sys.stderr)
             status = 1
             continue
-        name, where = manifest["classes"][probabilities.argmax()], manifest["stages"][level]["level"]
-        print(f"{path}\t{name}\t{probabilities.max():.4f}\tlevel {level} ({where})")
+        name, where = cascade.label(probabilities), manifest["stages"][level]["level"]
+        print(
+            f"{path}\t{'unknown' if name is None else name}\t{probabilities.max():.4f}\tlevel {level} ({where})"
+        )
     return status
 
 

@@ -4,10 +4,12 @@ import io
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from pathlib import Path
 
 from filelock import Timeout
 
 from offramp.config.device import Device
+from offramp.config.load import load_settings, read_yaml
 from offramp.devices.board import Board
 from offramp.devices.locks import meter_lock
 from offramp.devices.protocols import MeterFault
@@ -66,3 +68,13 @@ def _meter(board: Board) -> str:
     except Timeout:
         return "in use by another run, which this one will wait for"
     return f"{board.recording.samples[-1][1]:.2f} W, for {board.covers}"
+
+
+def doctor(config: Path) -> int:
+    """Print what is found on each device, and return an exit status."""
+    status = 0
+    for name, device in load_settings(read_yaml(config)).measured_devices.items():
+        for finding in examine(name, device):
+            print(finding, flush=True)
+            status |= not finding.ok
+    return status
