@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from offramp.errors import OfframpError
-from offramp.tabular import read_table
+from offramp.tabular import guarded, read_table, unguarded
 
 HEADINGS = {"path": ["path"], "label": ["label"]}
 CELLS = st.text('a0,;|\t"\n é#', max_size=6) | st.sampled_from(["NA", "null", "007", "1e3", "True"])
@@ -51,3 +51,14 @@ def test_a_further_cell_needs_a_place_in_the_header(tmp_path):
 
 def test_a_pasted_code_fence_is_no_row(tmp_path):
     assert read(tmp_path, "```csv\npath,label\na,cat\n```\n").cells.to_numpy().tolist() == [["a", "cat"]]
+
+
+@given(st.text("'=+-@ \ta1", max_size=5))
+def test_a_guarded_cell_is_no_formula_and_gives_its_text_back(text):
+    assert not guarded(text).lstrip().startswith(tuple("=+-@"))
+    assert unguarded(guarded(text)) == text
+
+
+def test_only_what_looks_like_a_formula_is_guarded():
+    assert list(map(guarded, ["=1+1", "'=1", "'tis", "a-b"])) == ["'=1+1", "''=1", "'tis", "a-b"]
+    assert list(map(unguarded, ["=1+1", "'tis"])) == ["=1+1", "'tis"]

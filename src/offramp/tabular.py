@@ -1,4 +1,4 @@
-"""Read a CSV file as spreadsheets save it: any usual separator and encoding, a title, empty rows."""
+"""CSV and spreadsheets: read a file however they save it, and write cells that they do not run."""
 
 import io
 import re
@@ -19,6 +19,8 @@ SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES, SPARE_COLUMNS = 100, 4
 _END = 'end"'
 """A row of its own, unless it closes a quote that was left open."""
+_FORMULA = re.compile(r"['\s]*[=+\-@]")
+"""Text that already starts like a guarded cell is guarded too, so that the guard can always be undone."""
 Headings = Mapping[str, Sequence[str]]
 """For each column's name, regular expressions for the headings that mean it, the surest first."""
 
@@ -37,6 +39,16 @@ class MissingColumns(OfframpError):
     """The file is some other table."""
 
 
+def guarded(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unguarded(cell: str) -> str:
+    """Undo `guarded`. A cell from which a spreadsheet has dropped the apostrophe stays as it is."""
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+
+
 def read_text(path: Path, max_mib: int) -> str:
     if path.stat().st_size > max_mib * 2**20:
         raise OfframpError(f"it is over the limit of {max_mib} MiB.")
@@ -50,7 +62,10 @@ def plain_heading(heading: str) -> str:
 
 
 def read_table(path: Path, headings: Headings, needed: Sequence[str], max_mib: int) -> Table:
-    """The header is the first of the lines that have the most of `headings`."""
+    """Take any usual separator and encoding, a title, and empty rows.
+
+    The header is the first of the lines that have the most of `headings`.
+    """
     text = read_text(path, max_mib)
     lines = text.split("\n", HEADER_WITHIN_LINES)[:HEADER_WITHIN_LINES]
     widths = {separator: 1 + max(line.count(separator) for line in lines) for separator in SEPARATORS}

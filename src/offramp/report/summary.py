@@ -9,6 +9,7 @@ import pandas as pd
 from offramp.config.search import Objective
 from offramp.report.merit import Entrant
 from offramp.report.results import Record, Row, Study
+from offramp.tabular import guarded
 
 # Columns in milliseconds, millijoules and watts, from figures in seconds, joules and watts.
 _THOUSANDTHS = {
@@ -74,8 +75,7 @@ def _identity(study: Study, row: Row) -> Record:
 def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
-    # A spreadsheet would run such text as a formula.
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else str(value)
+    return guarded(value) if isinstance(value, str) else str(value)
 
 
 def write_csv(path: Path, records: Sequence[Record]) -> None:
