@@ -1,7 +1,8 @@
 """Files on the Hugging Face Hub. Each address has a place in the user's cache, and is downloaded once."""
 
-import re
+from contextlib import suppress
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 from platformdirs import user_cache_path
 
@@ -13,10 +14,14 @@ def _cache() -> Path:
 
 
 def place_of(address: str) -> Path:
-    found = re.fullmatch(r"hf://([\w.-]+)/([\w.-]+)(?:@([\w.-]+))?/(.+)", address)
-    if not found or {"", ".", ".."} & set(address.split("/")[2:]):
-        raise ValueError("write hf://OWNER/REPOSITORY/FILE, or hf://OWNER/REPOSITORY@REVISION/FILE")
-    return _cache() / found[1] / found[2] / (found[3] or "main") / found[4]
+    from huggingface_hub import parse_hf_uri
+
+    with suppress(ValueError):
+        uri = parse_hf_uri(address)
+        parts = [*uri.id.split("/"), quote(uri.revision or "main", safe=""), *uri.path_in_repo.split("/")]
+        if uri.type == "model" and not {"", ".", ".."} & set(parts):
+            return _cache().joinpath(*parts)
+    raise ValueError("write hf://OWNER/REPOSITORY/FILE, or hf://OWNER/REPOSITORY@REVISION/FILE")
 
 
 def is_on_hub(path: Path) -> bool:
@@ -32,7 +37,7 @@ def fetch(path: Path) -> None:
     owner, repository, revision, *rest = path.relative_to(_cache()).parts
     folder = _cache() / owner / repository / revision
     try:
-        hf_hub_download(f"{owner}/{repository}", "/".join(rest), revision=revision, local_dir=folder)
+        hf_hub_download(f"{owner}/{repository}", "/".join(rest), revision=unquote(revision), local_dir=folder)
     except Exception as error:  # The hub's errors, and its HTTP client's, have no common base.
         address = f"hf://{owner}/{repository}@{revision}/{'/'.join(rest)}"
         raise OfframpError(

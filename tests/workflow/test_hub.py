@@ -6,6 +6,7 @@ import onnx
 import pytest
 
 from offramp.graphs.inference import Runner
+from offramp.hub import place_of
 from support.projects import configure, offramp
 
 
@@ -20,7 +21,7 @@ def hub(net, tmp_path):
         location="net.data",
     )
     files = {
-        f"/owner/net/resolve/v1/onnx/{file.name}": file.read_bytes()
+        f"/owner/net/resolve/refs%2Fpr%2F1/onnx/{file.name}": file.read_bytes()
         for file in (tmp_path / "served").iterdir()
     }
 
@@ -58,12 +59,33 @@ def test_a_model_on_the_hub_is_downloaded_once_with_its_weights(net, hub, tmp_pa
         )
         return offramp(tmp_path, "run", "results/models/net/onnx/job.json", env=env, check=False)
 
-    assert run("hf://owner/net@v1/onnx/net.onnx").returncode == 0
+    assert run("hf://owner/net@refs/pr/1/onnx/net.onnx").returncode == 0
     ours, plain = (
         Runner(onnx.load(folder / "model.onnx"))(net.prepared.test.images[:4])[0]
         for folder in (tmp_path / "results/models/net/onnx", net.model)
     )
     assert ours == pytest.approx(plain)
     files.clear()
-    assert "Nothing to be done" in run("hf://owner/net@v1/onnx/net.onnx").stderr
+    assert "Nothing to be done" in run("hf://owner/net@refs/pr/1/onnx/net.onnx").stderr
     assert "Cannot download hf://owner/net@main/other.onnx" in run("hf://owner/net/other.onnx").stderr
+
+
+@pytest.mark.parametrize(
+    ("address", "place"),
+    [
+        ("owner/net/a/b.onnx", "main/a/b.onnx"),
+        ("owner/net@v1.2/b.onnx", "v1.2/b.onnx"),
+        ("models/owner/net@refs/convert/onnx/a/b.onnx", "refs%2Fconvert%2Fonnx/a/b.onnx"),
+        ("owner/net@feature%2Fsmall/b@2.onnx", "feature%2Fsmall/b@2.onnx"),
+    ],
+)
+def test_each_revision_has_a_folder_of_its_own(address, place):
+    assert str(place_of(f"hf://{address}")).endswith(f"/hub/owner/net/{place}")
+
+
+@pytest.mark.parametrize(
+    "address", ["owner/net", "owner/net@refs/pr/1", "owner/net@%2E%2E/b.onnx", "datasets/owner/set/b.onnx"]
+)
+def test_an_address_that_names_no_models_file_is_refused(address):
+    with pytest.raises(ValueError, match="write hf://OWNER"):
+        place_of(f"hf://{address}")
