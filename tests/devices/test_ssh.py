@@ -1,6 +1,7 @@
 import json
 import logging
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -13,6 +14,9 @@ import pytest
 from scipy.special import softmax
 
 from offramp.cascade.scores import read_scores
+from offramp.config.device import Device
+from offramp.devices import link
+from offramp.devices.doctor import examine
 from offramp.digests import file_digest
 from offramp.errors import OfframpError
 from support.boards import is_running, wait_until
@@ -71,20 +75,62 @@ def test_a_full_disk_on_the_board_is_named(remote, bench_on, subject):
         bench.trial(subject.bundle, subject.pool)
 
 
-def test_throttling_is_retried_and_then_named(remote, bench_on, subject, python, caplog):
-    python.program(
-        "vcgencmd",
-        'cd "$(dirname "$0")"; echo x >> asked; echo throttled=0x$((4 * ($(wc -l < asked) == 3)))',
-    )
+def test_a_long_build_may_hold_up_the_heartbeat_but_a_frozen_agent_is_noticed(
+    remote, bench_on, subject, python, monkeypatch, caplog
+):
+    # PyDLL keeps the GIL during the call, as ONNX Runtime does while it builds a session.
+    python.delay("__init__", "ctypes.PyDLL(None).sleep(4)")
     with bench_on(remote) as bench:
-        bench.measure([subject], "test")
-        assert caplog.text.count("throttling. Cooling down") == 1
-    python.program("vcgencmd", "echo throttled=0x50001")
-    with (
-        pytest.raises(OfframpError, match="under-voltage slowed 3 tries"),
-        bench_on(remote | {"timing": {"repeats": 3, "cool_down_s": 0}}) as bench,
-    ):
-        bench.measure([subject], "test")
+        monkeypatch.setattr(link, "AGENT_SILENCE_S", 3)
+        assert bench.measure([subject], "test")["net"].latency_s < 1
+        assert bench.layer_times(subject)
+        assert "Trying again" not in caplog.text
+        os.kill(python.pid, signal.SIGSTOP)
+        try:
+            with pytest.raises(link.LinkLost, match="silent for 3 s"):
+                bench.board.link.call("claim")
+        finally:
+            os.kill(python.pid, signal.SIGCONT)
+
+
+@pytest.mark.parametrize(
+    ("in_file", "options", "expected"),
+    [
+        ("", [], {"connecttimeout 10", "serveraliveinterval 5"}),
+        ("", ["-o", "ConnectTimeout=45"], {"connecttimeout 45", "serveraliveinterval 5"}),
+        ("ConnectTimeout 45\nServerAliveInterval 30", [], {"connecttimeout 45", "serveraliveinterval 30"}),
+    ],
+)
+def test_the_users_time_limits_hold(in_file, options, expected, tmp_path):
+    (tmp_path / "config").write_text(in_file)
+    program, *rest = link.agent_command(
+        Device(ssh="127.0.0.1", ssh_options=["-F", str(tmp_path / "config"), *options])
+    )
+    in_force = subprocess.run([program, "-G", *rest], capture_output=True, text=True, check=True).stdout
+    assert expected | {"batchmode yes"} <= set(in_force.splitlines())
+
+
+def test_a_host_that_is_set_up_for_interactive_use_works(remote, tmp_path):
+    _, usual, *port = remote["ssh_options"]
+    (tmp_path / "config").write_text(
+        f"{Path(usual).read_text()}RemoteCommand tmux attach\nRequestTTY force\n"
+    )
+    device = Device(**remote | {"ssh_options": ["-F", str(tmp_path / "config"), *port]})
+    assert [found.ok for found in examine("board", device)] == [True, True, True]
+
+
+@pytest.mark.parametrize(
+    ("file", "source", "remedy"),
+    [
+        ("numpy.py", "raise ImportError(\"No module named 'numpy'\")", "python3 -m venv"),
+        ("sitecustomize.py", "import sys; sys.version_info = (3, 6, 9)", "3.6 is too old.*python3.8 -m venv"),
+    ],
+)
+def test_a_python_that_will_not_do_gets_the_commands_for_one_that_will(file, source, remedy, remote, python):
+    (python.folder / file).write_text(source)
+    (found,) = examine("board", Device(**remote))
+    assert not found.ok
+    assert re.search(f"{remedy}.*python: ~/venv/bin/python", found.text)
 
 
 def test_windows_are_taken_again_while_the_board_is_slow_and_then_marked(remote, bench_on, subject, caplog):

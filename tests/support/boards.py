@@ -28,6 +28,32 @@ def is_running(pid):
         return False
 
 
+def sysfs(root, files):
+    for name, value in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(f"{value}\n")
+    return root
+
+
+@contextmanager
+def asleep(file):
+    """Make a file answer EAGAIN, as the sensors of a Jetson's powered-down engines do."""
+    file.unlink()
+    os.mkfifo(file)
+    writer = os.open(file, os.O_RDWR)
+    try:
+        yield
+    finally:
+        os.close(writer)
+
+
+def installed(variable):
+    """Return a folder that .ci/run fills."""
+    if not os.environ.get(variable):
+        pytest.skip(f"needs {variable}, as .ci/run sets it")
+    return Path(os.environ[variable])
+
+
 @contextmanager
 def sshd(folder):
     """Yield the settings of a device that is this machine, reached with throw-away keys."""
@@ -82,6 +108,15 @@ class Interpreter:
         (self.folder / name).write_text(f"#!/bin/sh\n{script}\n")
         (self.folder / name).chmod(0o755)
         return self.folder / name
+
+    def delay(self, method, statement):
+        """Run a statement before each call of a method of ONNX Runtime's sessions."""
+        (self.folder / "sitecustomize.py").write_text(
+            "import ctypes, os, time\nfrom onnxruntime import InferenceSession as Session\n"
+            f"def delayed(*arguments, real=Session.{method}, **more):\n"
+            f"    {statement}\n    return real(*arguments, **more)\n"
+            f"Session.{method} = delayed\n"
+        )
 
     @property
     def pid(self):

@@ -12,19 +12,20 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import Queue
-from typing import Any
+from typing import Any, Iterator
 
 from . import board
 from .channel import Channel, received
 from .layers import layer_times
 from .pace import slowdown, sum_seconds
 from .run import import_runtime
-from .sensors import SENSORS, Sensor, SensorError
+from .sensors import Sensor, SensorError, find_sensor
 from .store import Store
-from .timing import AnchorLoop, Loop
+from .throttling import ThrottleWatch
+from .timing import AnchorLoop, Loop, keep_busy
 
 BOARD_LOCK = Path("/tmp/offramp-board.lock")
 BEAT_S, HOST_SILENCE_BEATS = 1, 30
@@ -36,9 +37,9 @@ class Agent:
     def __init__(self, channel: Channel, workdir: Path, sysfs: str) -> None:
         self._channel, self._sysfs, self._workdir = channel, Path(sysfs), workdir
         self._store = Store(workdir / "files")
-        self.missing, self.put, self.layers = self._store.missing, self._store.put, layer_times
+        self.missing, self.put = self._store.missing, self._store.put
         self._loops: dict[str, Loop] = {}
-        self._lock = -1
+        self._lock, self._rest = -1, threading.Event()
 
     def hello(self, affinity: list[int]) -> dict[str, Any]:
         if affinity:
@@ -71,7 +72,7 @@ class Agent:
 
     def sense(self, kind: str, rails: list[str]) -> str:
         """Start sending a sensor's watts, and return what it covers."""
-        sensor = SENSORS[kind](self._sysfs, rails)
+        sensor = find_sensor(kind, self._sysfs, rails)
         threading.Thread(target=self._stream, args=[sensor], daemon=True).start()
         return sensor.covers
 
@@ -80,8 +81,28 @@ class Agent:
             while True:
                 time.sleep(sensor.period_s)
                 self._channel.send(sensor=f"{sensor.watts():.6f}")
-        except (OSError, ValueError, SensorError, subprocess.SubprocessError) as error:
+        except (OSError, ValueError, SensorError) as error:
             self._channel.send(sensor=f"fault: {error}")
+
+    def load(self, busy: bool) -> None:
+        """Keep every CPU busy, or let them rest again."""
+        self._rest.set()
+        self._rest = threading.Event()
+        for _ in os.sched_getaffinity(0) if busy else ():
+            threading.Thread(target=keep_busy, args=[self._rest], daemon=True).start()
+
+    @contextmanager
+    def _building(self) -> Iterator[None]:
+        """Tell the host to expect no heartbeat: a runtime may hold the GIL while it builds a session."""
+        self._channel.send(building=True)
+        try:
+            yield
+        finally:
+            self._channel.send(building=False)
+
+    def layers(self, **request: Any) -> list[dict[str, Any]]:
+        with self._building():
+            return layer_times(**request)
 
     def trial(self, **request: Any) -> dict[str, Any]:
         start = (
@@ -102,8 +123,9 @@ class Agent:
             total, free = (board.memory_mb("/proc/meminfo", field) for field in ("MemTotal", "MemAvailable"))
             if len(self._loops) > 64 or (total and free and free < total / 3):
                 self._loops.clear()
-            self._loops[key] = Loop(**loop) if loop else AnchorLoop()
-        with board.ThrottleWatch(self._sysfs) as watch:
+            with self._building():
+                self._loops[key] = Loop(**loop) if loop else AnchorLoop()
+        with ThrottleWatch(self._sysfs) as watch:
             # The first sum wakes an idle core.
             paces = [min(sum_seconds(), sum_seconds())]
             result = self._loops[key].window(seconds, lambda edge: self._channel.send(edge=edge))

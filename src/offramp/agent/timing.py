@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 from itertools import chain, cycle
+from threading import Event
 from time import perf_counter, process_time
 from typing import Any, Callable, Iterable
 
@@ -61,6 +62,13 @@ class AnchorLoop(Loop):
         matrix = np.ones((ANCHOR_SIZE, ANCHOR_SIZE), np.float32)
         self._cascade = lambda values: Answer(values @ values, 0)
         self._opening, self._pool = [matrix], cycle([matrix])
+
+
+def keep_busy(until: Event) -> None:
+    """NumPy lets go of the GIL while it multiplies, so each thread that runs this loads one core."""
+    matrix = np.ones((4 * ANCHOR_SIZE, 4 * ANCHOR_SIZE), np.float32)
+    while not until.is_set():
+        np.dot(matrix, matrix)
 
 
 def _summary(latencies: Any) -> dict[str, Any]:

@@ -1,24 +1,35 @@
 """Power meters."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from offramp.config.section import ANY_CASE, ONE_OR_MORE, Section
 
-MeterKind = Literal["smartpower2", "smartpower3", "hwmon", "rapl", "pi5", "command"]
-_KEYS = {
-    "smartpower2": {"port", "host", "tcp_port"},
-    "smartpower3": {"port", "baud", "channel"},
-    "hwmon": {"rails", "sysfs"},
-    "rapl": {"sysfs"},
-    "pi5": set(),
-    "command": {"command"},
+
+class Kind(NamedTuple):
+    keys: set[str]
+    """Those that apply to it, of the keys that differ between kinds."""
+    period_s: float
+    """The usual time between samples, for estimating how long a run will take."""
+    needs: Mapping[str, str] = {}
+    """Keys of which exactly one must be given, each with a hint."""
+
+
+# Each has a module of the same name: in devices/meters/, or in agent/sensors/ if the board reads it.
+KINDS = {
+    "smartpower2": Kind({"port", "host", "tcp_port"}, 1, {"port": "USB serial", "host": "telnet"}),
+    "smartpower3": Kind({"port", "baud", "channel"}, 0.1, {"port": "such as /dev/ttyUSB0"}),
+    "hwmon": Kind({"rails", "sysfs"}, 0.1),
+    "rapl": Kind({"sysfs"}, 0.1),
+    "pi5": Kind(set(), 0.25),
+    "command": Kind({"command"}, 1, {"command": "a list: the program, then its arguments"}),
 }
 
 
 class Meter(Section):
-    kind: Annotated[MeterKind, ANY_CASE]
+    kind: Annotated[Literal[*KINDS], ANY_CASE]  # type: ignore[valid-type]
     """`hwmon`, `rapl` and `pi5` are read on the board; the others on the machine that runs offramp."""
     port: str | None = None
     """The serial port of a SmartPower2 or SmartPower3."""
@@ -45,13 +56,11 @@ class Meter(Section):
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
-        for key in sorted(set().union(*_KEYS.values()) - _KEYS[self.kind]):
-            if getattr(self, key) != type(self).model_fields[key].default:
+        own, defaults = KINDS[self.kind], type(self).model_fields
+        for key in sorted({key for kind in KINDS.values() for key in kind.keys} - own.keys):
+            if getattr(self, key) != defaults[key].default:
                 raise ValueError(f"{key} has no effect on a {self.kind} meter")
-        if self.kind == "smartpower2" and (self.port is None) == (self.host is None):
-            raise ValueError("give either port (USB serial) or host (telnet)")
-        if self.kind == "smartpower3" and not self.port:
-            raise ValueError("give port, such as /dev/ttyUSB0")
-        if self.kind == "command" and not self.command:
-            raise ValueError("give command, as a list: the program, then its arguments")
+        if own.needs and sum(bool(getattr(self, key)) for key in own.needs) != 1:
+            choices = " or ".join(f"{key} ({hint})" for key, hint in own.needs.items())
+            raise ValueError(f"give {'either ' * (len(own.needs) > 1)}{choices}")
         return self

@@ -19,14 +19,14 @@ from offramp.agent.timing import WARM_UP_SHARE
 from offramp.bundle.write import Target
 from offramp.config.device import Device
 from offramp.devices.board import Board, named_faults
-from offramp.devices.figures import Figures, figures_of, paired_figures
+from offramp.devices.figures import QUIET_SHARE, Figures, figures_of, paired_figures
 from offramp.devices.link import LinkLost
 from offramp.devices.locks import meter_lock
 from offramp.devices.recording import MIN_SAMPLES, Recording
-from offramp.errors import OfframpError, Unsupported
+from offramp.devices.steady_state import SteadyState
+from offramp.errors import Unsupported
 from offramp.progress import note, progress
 
-THROTTLED_TRIES = 3
 PAIRED_ROUNDS_A_REPEAT = 5
 MOST_SLOWDOWN, PATIENCE_WINDOWS, MOST_PATIENCE_S = 1.15, 400, 60
 
@@ -61,6 +61,7 @@ class Bench:
         if whole:
             note("%s: resuming after %d finished windows.", board.name, len(whole))
         self.traces: list[dict[str, Any]] = []
+        self._heat = SteadyState(board.name, self._timing)
         self.idle_w, self._metered_s = board.device.estimate.idle_w, 0.0
         self._patience_s, self._disturbed = min(PATIENCE_WINDOWS * self._timing.seconds, MOST_PATIENCE_S), 0
 
@@ -73,6 +74,7 @@ class Bench:
             "power_source": "measured" if recording else "estimated",
             "power_covers": self.board.covers,
             "disturbed_windows": self._disturbed,
+            "steady_under": " and ".join(sorted(self._heat.causes)),
             "rejected_meter_lines": recording.rejected if recording else 0,
         }
 
@@ -123,11 +125,13 @@ class Bench:
             rounds = self._timing.windows(metered=False) * (PAIRED_ROUNDS_A_REPEAT if paired else 1)
             windows, shares = self._in_turns([*subjects, None], title, rounds), [*shares, [1]]
             idle_w = self.board.device.estimate.idle_w
-            # Other work can only lengthen a short window, so the quicker ones are the truer.
+            # Other work can only lengthen a short window, so the quicker ones are the truer. On a board that
+            # throttles, they are only the luckier.
+            quiet_share, quantile = (1, 0.5) if self._heat.reached else (QUIET_SHARE, 0.25)
             *figures, anchor = (
-                paired_figures(windows, shares, idle_w)
+                paired_figures(windows, shares, idle_w, quiet_share)
                 if paired
-                else [figures_of(*own, idle_w, 0.25) for own in zip(windows, shares, strict=True)]
+                else [figures_of(*own, idle_w, quantile) for own in zip(windows, shares, strict=True)]
             )
             figures = [replace(own, anchor_s=anchor.latency_s) for own in figures]
         return {subject.name: own for subject, own in zip(subjects, figures, strict=True)}
@@ -141,16 +145,22 @@ class Bench:
         windows: list[list[dict[str, Any]]] = [[] for _ in subjects]
         turns = [(repeat, at) for repeat in range(rounds) for at in range(len(subjects))]
         expected = tqdm.format_interval(len(turns) * seconds * (1 + WARM_UP_SHARE))
+        warm, traces = self._heat.reached, []
         for repeat, at in progress(f"{title} (about {expected})", "window", turns, delay=2):
             # The anchor is timed anew for each set of subjects.
-            key = json.dumps([names[at] or names, repeat, bool(recording)])
+            key = json.dumps([names[at] or names, repeat, bool(recording), warm])
             if key not in self._done:
-                self._done[key] = self._quiet_window(subjects[at], seconds, recording)
+                window = self._quiet_window(subjects[at], seconds, recording)
+                if self._heat.reached != warm:
+                    # The earlier windows are those of a cool board, and cannot be compared with the rest.
+                    return self._in_turns(subjects, title, rounds, recording)
+                self._done[key] = window
                 with self._journal.open("a") as journal:
-                    journal.write(json.dumps([key, self._done[key]]) + "\n")
+                    journal.write(json.dumps([key, window]) + "\n")
             windows[at].append(self._done[key])
             if recording:
-                self.traces.append({"subject": names[at], "repeat": repeat, **self._done[key]["trace"]})
+                traces.append({"subject": names[at], "repeat": repeat, **self._done[key]["trace"]})
+        self.traces += traces
         return windows
 
     def _take_baseline(self, recording: Recording) -> None:
@@ -168,34 +178,24 @@ class Bench:
         self, subject: Subject | None, seconds: float, recording: Recording | None
     ) -> dict[str, Any]:
         """One burst of other work can cover all of a job's short windows. A meter's long ones outlast it."""
-        window = self._steady_window(subject, seconds, recording)
-        while not recording and window["slowdown"] > MOST_SLOWDOWN:
+
+        def take(seconds: float, recording: Recording | None = None) -> dict[str, Any]:
+            return self.board.retrying(lambda: self._window(subject, seconds, recording))
+
+        def unhindered() -> dict[str, Any]:
+            return self._heat.window(lambda: take(seconds, recording), take)
+
+        window = unhindered()
+        while not (recording or self._heat.reached) and window["slowdown"] > MOST_SLOWDOWN:
             if self._patience_s <= 0:
                 if not self._disturbed:
                     note("%s is slower than usual, and its figures may be too.", self.board.name)
                 self._disturbed += 1
                 break
             start = time.monotonic()
-            window = self._steady_window(subject, seconds, recording)
+            window = unhindered()
             self._patience_s -= time.monotonic() - start
         return window
-
-    def _steady_window(
-        self, subject: Subject | None, seconds: float, recording: Recording | None
-    ) -> dict[str, Any]:
-        for tries_left in reversed(range(THROTTLED_TRIES)):
-            window = self.board.retrying(lambda: self._window(subject, seconds, recording))
-            if not (causes := " and ".join(window["throttled"])):
-                return window
-            if tries_left:
-                note("%s: %s. Cooling down for %g s.", self.board.name, causes, self._timing.cool_down_s)
-                time.sleep(self._timing.cool_down_s)
-        heat = f" at {window['temperature_c']:.0f} °C" if window["temperature_c"] else ""
-        raise OfframpError(
-            f"{causes} slowed {THROTTLED_TRIES} tries in a row{heat}. Use a stronger supply and a short "
-            "cable "
-            "against under-voltage, and a fan or a lower clock against heat."
-        )
 
     def _window(self, subject: Subject | None, seconds: float, recording: Recording | None) -> dict[str, Any]:
         board = self.board

@@ -104,7 +104,10 @@ def figures_of(
 
 
 def paired_figures(
-    windows: Sequence[Sequence[dict[str, Any]]], shares: Sequence[Sequence[float]], idle_w: float
+    windows: Sequence[Sequence[dict[str, Any]]],
+    shares: Sequence[Sequence[float]],
+    idle_w: float,
+    quiet_share: float = QUIET_SHARE,
 ) -> list[Figures]:
     """Return figures whose ratios hold while other work comes and goes. `windows` is [subject][round].
 
@@ -118,7 +121,7 @@ def paired_figures(
     slowdowns = seconds / seconds.min(axis=1, keepdims=True)
     # A round in which other work started or stopped misleads more than one that was slow throughout.
     disturbance = slowdowns.max(axis=0) ** 2 / slowdowns.min(axis=0)
-    quiet = np.argsort(disturbance)[: max(round(QUIET_SHARE * len(rounds_s)), 2)]
+    quiet = np.argsort(disturbance)[: max(round(quiet_share * len(rounds_s)), 2)]
     latencies = np.median(seconds[:, quiet] / rounds_s[quiet], axis=1) * np.median(rounds_s[quiet])
     kept = [
         figures_of([own[at] for at in quiet], share, idle_w, 0.5)

@@ -20,8 +20,9 @@ from offramp.agent.channel import received
 from offramp.config.device import Device
 from offramp.errors import OfframpError
 
-AGENT_SILENCE_S = 120
-_NEVER_WAIT = ("BatchMode=yes", "ConnectTimeout=10", "ServerAliveInterval=5", "ServerAliveCountMax=3")
+AGENT_SILENCE_S, BUILDING_SILENCE_S = 120, 3600
+# What `ssh -G` prints for a time limit that the user has not set, and the limit to use then.
+_LIMITS = {"connecttimeout none": "ConnectTimeout=10", "serveraliveinterval 0": "ServerAliveInterval=5"}
 # Runs under any Python 3. It unpacks the agent from its first line of input, and starts it.
 _BOOTSTRAP = "; ".join(
     [
@@ -33,12 +34,12 @@ _BOOTSTRAP = "; ".join(
 _INSTALL = """
 import os, pathlib
 if sys.version_info < (3, 8):
-    sys.exit("offramp needs Python 3.8 or later")
+    sys.exit("Python %d.%d is too old." % sys.version_info[:2])
 workdir = pathlib.Path(start["workdir"]).expanduser().absolute()
 package = workdir / "agents" / start["digest"] / "offramp_agent"
-package.mkdir(parents=True, exist_ok=True)
 for name, source in start["sources"].items():
     if not (package / name).exists():
+        (package / name).parent.mkdir(parents=True, exist_ok=True)
         (package / str(os.getpid())).write_bytes(source.encode())
         (package / str(os.getpid())).replace(package / name)
 sys.path[0] = str(package.parent)
@@ -47,13 +48,27 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 from offramp_agent.serve import serve
 serve(workdir, start["sysfs"])
 """
+
+
+def _venv_remedy(python: str) -> str:
+    """Since Debian 12, pip refuses to install outside a virtual environment."""
+    return (
+        f"On the device: sudo apt install {python}-venv && {python} -m venv --system-site-packages ~/venv && "
+        "~/venv/bin/pip install --upgrade pip && ~/venv/bin/pip install numpy. Then give the device "
+        "`python: ~/venv/bin/python`."
+    )
+
+
 _REMEDIES = {
     "Host key verification failed": "Connect once with ssh yourself, and check and accept the host's key.",
     "Permission denied (": "Set up a key with ssh-copy-id, and ssh-add it if it has a passphrase.",
     "Could not resolve": "Check the address under ssh.",
     "Connection refused": "Check that sshd runs on the board, and its port.",
     "timed out": "Check that the board is on, and on this network.",
-    "No module named 'numpy'": "Install NumPy there: apt install python3-numpy, or pip install numpy.",
+    "is too old": "offramp needs 3.8 or later. " + _venv_remedy("python3.8"),
+    "No module named 'numpy'": _venv_remedy("python3"),
+    "[Errno 13]": "Set workdir to a folder that this user can write to.",
+    "Read-only file system": "Set workdir to a folder that this user can write to.",
     "No space left": "The disk is full. Free space or set workdir.",
     "not found": "Set python to the interpreter's path on the device.",
     "No such file": "Set python to the interpreter's path on the device.",
@@ -70,8 +85,12 @@ def agent_command(device: Device) -> list[str]:
     python = device.python or "python3"
     home = "~/" if python.startswith("~/") else ""
     remote = f"exec {home}{shlex.join([python.removeprefix(home), '-c', _BOOTSTRAP])}"
-    options = [word for option in _NEVER_WAIT for word in ("-o", option)]
-    return ["ssh", "-T", *options, *device.ssh_options, "--", device.ssh, remote]
+    asked = ["ssh", "-G", *device.ssh_options, "--", device.ssh]
+    settings = subprocess.run(asked, stdin=subprocess.DEVNULL, capture_output=True).stdout.splitlines()
+    limits = [limit for unset, limit in _LIMITS.items() if unset.encode() in settings]
+    # OpenSSH keeps an option's first value, and the agent cannot start without these two.
+    options = [f"-o{option}" for option in ("BatchMode=yes", "RemoteCommand=none", *limits)]
+    return ["ssh", *options, *device.ssh_options, "-T", "--", device.ssh, remote]
 
 
 class Link:
@@ -99,8 +118,9 @@ class Link:
         self._stderr = threading.Thread(target=self._said.extend, args=[self._process.stderr], daemon=True)
         self._stderr.start()
         threading.Thread(target=self._read, daemon=True).start()
+        agent = Path(serve.__file__).parent
         sources = {
-            path.name: path.read_text("utf-8") for path in sorted(Path(serve.__file__).parent.glob("*.py"))
+            str(path.relative_to(agent)): path.read_text("utf-8") for path in sorted(agent.rglob("*.py"))
         }
         start = {
             "install": _INSTALL,
@@ -114,11 +134,12 @@ class Link:
 
     def call(self, call: str, /, **arguments: Any) -> Any:
         self._write(json.dumps({"call": call, **arguments}))
+        patience_s = AGENT_SILENCE_S
         while True:
             try:
-                answer = self._answers.get(timeout=AGENT_SILENCE_S)
+                answer = self._answers.get(timeout=patience_s)
             except Empty:
-                raise LinkLost(f"the agent has been silent for {AGENT_SILENCE_S} s.") from None
+                raise LinkLost(f"the agent has been silent for {patience_s} s.") from None
             if answer is None:
                 self._stderr.join(2)
                 said = " ".join(b"".join(list(self._said)).decode(errors="replace").split())[-400:]
@@ -128,6 +149,8 @@ class Link:
                 raise OfframpError(f"{answer['error']}.")
             if "result" in answer:
                 return answer["result"]
+            if "building" in answer:
+                patience_s = BUILDING_SILENCE_S if answer["building"] else AGENT_SILENCE_S
 
     def close(self) -> None:
         assert self._process.stdin
@@ -156,7 +179,7 @@ class Link:
         assert self._process.stdout
         try:
             for message in map(received, self._process.stdout):
-                if message and not {"result", "error"} & set(message):
+                if message and not {"result", "error", "building"} & set(message):
                     self._on_event(time.monotonic(), message)
                 elif message is not None:
                     self._answers.put(message)

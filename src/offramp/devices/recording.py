@@ -3,45 +3,35 @@
 import re
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from itertools import pairwise
 from typing import TextIO
 
 from offramp.config.meter import Meter
-from offramp.devices import protocols
-from offramp.devices.meter_sources import open_source
-from offramp.devices.protocols import Booting, MeterFault
+from offramp.devices.meters import Booting, MeterFault, Read, driver_of, plain_watts
 
 MIN_SAMPLES = 10
 MAX_LINE_BYTES = 4096
 Sample = tuple[float, float]
 """Seconds on the host's monotonic clock, and watts."""
-_WHY_SILENT = {
-    "smartpower2": "The SmartPower2 is silent while its output is off, and on serial before firmware 1.4",
-    "smartpower3": "Choose a logging interval on the SmartPower3, and set baud to its rate",
-    "command": "The program must print watts, one number a line",
-}
 
 
 class Recording:
     def __init__(self, meter: Meter, log: TextIO) -> None:
-        self.meter, self._log = meter, log
-        self._parse: Callable[[bytes], float | None] = {
-            "smartpower2": protocols.smartpower2,
-            "smartpower3": partial(protocols.smartpower3, channel=meter.channel),
-        }.get(meter.kind, protocols.plain_watts)  # type: ignore[assignment]
+        self.meter, self.log, self._driver = meter, log, driver_of(meter)
+        self.covers = self._driver.covers(meter) if self._driver else ""
+        """What the watts include. For a sensor on the board, the agent says."""
         self.samples: list[Sample] = []
         self.rejected = 0
         self._fault: str | None = None
         self._lines, self._booted = 0, 0.0
 
     def add(self, arrival: float, line: bytes) -> None:
-        self._log.write(f"{arrival:.4f}\t{line.decode('latin-1').encode('unicode_escape').decode()}\n")
+        self.log.write(f"{arrival:.4f}\t{line.decode('latin-1').encode('unicode_escape').decode()}\n")
         self._lines += 1
         try:
-            watts = self._parse(line)
+            watts = self._driver.watts(line, self.meter) if self._driver else plain_watts(line)
         except MeterFault as fault:
             if isinstance(fault, Booting) and not self.samples:
                 self._booted = arrival
@@ -57,9 +47,10 @@ class Recording:
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Read a meter that is attached to the host, in the background."""
+        assert self._driver
         done = threading.Event()
 
-        def follow(read: Callable[[], bytes]) -> None:
+        def follow(read: Read) -> None:
             pending = b""
             try:
                 while not done.is_set():
@@ -71,7 +62,7 @@ class Recording:
             except OSError as error:
                 self._fault = f"reading failed ({error}). Check that the meter is still plugged in"
 
-        with open_source(self.meter) as read:
+        with self._driver.connect(self.meter) as read:
             thread = threading.Thread(target=follow, args=[read], daemon=True)
             thread.start()
             try:
@@ -108,7 +99,7 @@ class Recording:
             raise MeterFault(self._fault)
         times = [start, *(arrival for arrival, _ in samples), stop]
         if max(later - earlier for earlier, later in pairwise(times)) > self.meter.silence_s:
-            why = _WHY_SILENT.get(self.meter.kind, "The sensor has stopped")
+            why = self._driver.WHY_SILENT if self._driver else "The sensor has stopped"
             raise MeterFault(
                 f"no samples for {self.meter.silence_s:g} s ({self.rejected} lines unreadable). {why}"
             )
