@@ -83,7 +83,7 @@ def test_a_long_build_may_hold_up_the_heartbeat_but_a_frozen_agent_is_noticed(
     with bench_on(remote) as bench:
         monkeypatch.setattr(link, "AGENT_SILENCE_S", 3)
         assert bench.measure([subject], "test")["net"].latency_s < 1
-        assert bench.layer_times(subject)
+        assert {layer["provider"] for layer in bench.layer_times(subject)} == {"CPUExecutionProvider"}
         assert "Trying again" not in caplog.text
         os.kill(python.pid, signal.SIGSTOP)
         try:

@@ -24,9 +24,13 @@ def layer_times(manifest: dict[str, Any], images: str) -> list[dict[str, Any]]:
         for index in range(RUNS):
             session.run(None, {"image": np.array(pool[index % len(pool)][None])})
         events = json.loads(Path(session.end_profiling()).read_bytes())
-    times: dict[tuple[str, str], list[float]] = {}
+    times: dict[tuple[str, str, str], list[float]] = {}
     for event in events:
         name, found, _ = event["name"].rpartition("_kernel_time")
         if found:
-            times.setdefault((name, event["args"]["op_name"]), []).append(event["dur"] / 1e6)
-    return [{"layer": name, "kind": kind, "seconds": median(runs)} for (name, kind), runs in times.items()]
+            key = name, event["args"]["op_name"], event["args"]["provider"]
+            times.setdefault(key, []).append(event["dur"] / 1e6)
+    return [
+        {"layer": name, "kind": kind, "provider": provider, "seconds": median(runs)}
+        for (name, kind, provider), runs in times.items()
+    ]

@@ -66,7 +66,7 @@ class AnchorLoop(Loop):
 
 def keep_busy(until: Event) -> None:
     """NumPy lets go of the GIL while it multiplies, so each thread that runs this loads one core."""
-    matrix = np.ones((4 * ANCHOR_SIZE, 4 * ANCHOR_SIZE), np.float32)
+    matrix = np.ones((2 * ANCHOR_SIZE, 2 * ANCHOR_SIZE), np.float32)
     while not until.is_set():
         np.dot(matrix, matrix)
 
