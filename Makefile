@@ -7,7 +7,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml envs/host.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint envs/host.txt --editable ".[dev,litert,openvino,slurm]"
+	$(BIN)/pip install --constraint envs/host.txt --editable ".[dev,ncnn,openvino,slurm,timm,transformers]"
 	touch $@
 
 demo: install

@@ -11,6 +11,7 @@ from offramp.cascade.scores import Scores
 from offramp.cascade.tables import open_pairs
 from offramp.config.load import load_settings, read_yaml
 from offramp.data.prepared import open_prepared
+from offramp.proof.evidence import Validation
 from offramp.proof.recommend import recommend
 
 FP32 = ("onnxruntime", "fp32")
@@ -36,7 +37,9 @@ class Pool:
     def recommended(self, validation: Any) -> Choice:
         tables = {key: (table, self.scores[key].take(validation)) for key, table in self.tables.items()}
         how = self.settings.precisions, self.settings, self.settings
-        return recommend(tables, tables[FP32][1], self.data.design_images, self.reference, *how).chosen.choice
+        return recommend(
+            tables, Validation(tables[FP32][1], self.data.design_images), self.reference, *how
+        ).chosen.choice
 
     def loss_and_speed(self, choice: Choice) -> tuple[float, float]:
         """Over the whole pool, by the scores and the cost table."""

@@ -3,7 +3,7 @@ GEOMETRY = "results/models/{model}/geometry/job.json"
 
 def data_spec(script, dataset, **more):
     source = settings.datasets[dataset]
-    libraries = ["opencv-python-headless"] if source.has_image_files else []
+    libraries = ["opencv-python-headless"] if source.has_image_files or source.unlabelled else []
     return spec(
         script,
         source.outside_files,
@@ -13,6 +13,11 @@ def data_spec(script, dataset, **more):
         seed=settings.seed,
         **more,
     )
+
+
+def classes_of(w):
+    model = settings.reference_of(w.dataset) or settings.models_of(w.dataset)[0]
+    return [] if settings.datasets[w.dataset].has_labels else f"results/models/{model}/classes/job.json"
 
 
 rule survey:
@@ -30,9 +35,8 @@ rule survey:
 rule prepare:
     input:
         survey=lambda w: rules.survey.output if photo_needs.has_photos(settings, w.dataset) else [],
-        geometries=lambda w: expand(
-            GEOMETRY, model=photo_needs.deciding_models(settings, w.dataset)
-        ),
+        geometries=lambda w: expand(GEOMETRY, model=photo_needs.deciding_models(settings, w.dataset)),
+        classes=classes_of,
     output:
         "results/datasets/{dataset}/data/job.json",
     log:
@@ -43,7 +47,7 @@ rule prepare:
             "prepare", w.dataset, wanted=photo_needs.wanted_by_models(settings, w.dataset)
         ),
     shell:
-        command("prepare", "survey", "geometries")
+        command("prepare", "survey", "geometries", "classes")
 
 
 def data_of(w):

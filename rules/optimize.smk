@@ -74,6 +74,11 @@ rule measure:
         command("measure", "plans", "gathered")
 
 
+def answers_of(w):
+    file = settings.datasets[w.dataset].answers
+    return file if file and file.exists() else None
+
+
 rule recommend:
     input:
         gathered=gathered_for,
@@ -81,16 +86,38 @@ rule recommend:
         "results/datasets/{dataset}/recommendation/{device}/job.json",
     log:
         "results/logs/recommend/{dataset}/{device}.log",
+    # It takes every core, so that no search for a λ starts and keeps deploy waiting.
+    priority: 2
+    threads: MOST_THREADS
     params:
         spec=lambda w: spec(
             "recommend",
+            [answers_of(w)],
+            answers=answers_of(w),
             reference=settings.reference_of(w.dataset),
             precisions=sorted(settings.precisions),
             objective=OBJECTIVE,
-            promise=part(settings, Promise),
+            promise=settings.promise_for(w.dataset),
         ),
     shell:
         command("recommend", "gathered")
+
+
+rule to_label:
+    input:
+        data=rules.prepare.output,
+        recommendations=expand(rules.recommend.output, device=DEVICES, allow_missing=True),
+    output:
+        "results/to_label/{dataset}/job.json",
+        "results/to_label/{dataset}.csv",
+        "results/to_label/{dataset}.html",
+    log:
+        "results/logs/to_label/{dataset}.log",
+    priority: 2
+    params:
+        spec=lambda w: spec("to_label", [answers_of(w)], dataset=w.dataset, answers=answers_of(w)),
+    shell:
+        command("to_label", "data", "recommendations")
 
 
 rule deploy:
@@ -101,11 +128,18 @@ rule deploy:
         multiext("results/deploy/{dataset}/{device}/", *BUNDLE_FILES),
     log:
         "results/logs/deploy/{dataset}/{device}.log",
+    priority: 2
     localrule: True
     threads: cores_held
     resources:
         **HELD,
     params:
-        spec=lambda w: spec("deploy", dataset=w.dataset, **on_device(w)),
+        spec=lambda w: spec(
+            "deploy",
+            dataset=w.dataset,
+            board=w.device if w.device in settings.devices else w.device.rpartition("-")[0],
+            unknown_share=settings.unknown_share,
+            **on_device(w),
+        ),
     shell:
         command("deploy", "recommendation", "gathered")

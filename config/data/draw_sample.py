@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from offramp.data.public import FASHION_CLASSES, IDX_FILES, read_idx_files
+from offramp.data.arrays.public import FASHION_CLASSES, IDX_FILES, read_idx_files
 from offramp.data.splits import stratified
 
 TRAIN_IMAGES, HELD_OUT_IMAGES = 7_000, 7_000

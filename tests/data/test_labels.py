@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from offramp.config.dataset import Source
 from offramp.data import sources
-from offramp.data.arrays import as_labels
+from offramp.data.arrays.conversion import as_labels
 from offramp.data.labels.folders import places
 from offramp.data.labels.tables import table_rows
 from offramp.data.listing import listed

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from offramp.config.dataset import Source
-from offramp.data import public
+from offramp.data.arrays import public
 from offramp.data.sources import opened
 from offramp.errors import OfframpError
 

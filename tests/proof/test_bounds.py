@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from offramp.proof.evidence import Evidence
 from offramp.proof.group_bound import group_loss_bound
 from offramp.proof.intervals import loss_interval, top1_interval
 from offramp.proof.paired_bound import loss_bound
+from support.generated import evidence_of
 
 POPULATION, PROOFS = 100_000, 100
 SIZES = {
@@ -23,8 +23,8 @@ def bounds(sizes, lost, groups, rng):
     for _ in range(PROOFS):
         drawn = rng.integers(len(sizes), size=groups)
         numbers = np.repeat(np.arange(groups), sizes[drawn])
-        evidence = Evidence(np.zeros(len(numbers), bool), 0, numbers, 0.9)
-        yield evidence.loss_and_bound(lost[drawn][numbers])[1]
+        evidence = evidence_of(numbers < 0, numbers)
+        yield evidence.finding(lost[drawn][numbers]).bound
 
 
 @pytest.mark.parametrize("kind", SIZES)
@@ -44,8 +44,8 @@ def test_videos_so_rare_that_the_proof_often_has_none_are_known_from_the_other_s
         is_video = rng.random(4000) < 0.001
         sizes = np.where(is_video, 21, rng.integers(1, 4, 4000))
         numbers = np.repeat(np.arange(1000), sizes[:1000])
-        evidences = (Evidence(numbers < 0, 0, numbers, 0.9, largest) for largest in (1, sizes.max()))
-        passed.append([evidence.loss_and_bound(is_video[numbers])[1] <= 0.01 for evidence in evidences])
+        evidences = (evidence_of(numbers < 0, numbers, largest) for largest in (1, sizes.max()))
+        passed.append([evidence.finding(is_video[numbers]).bound <= 0.01 for evidence in evidences])
     from_proof_alone, from_all_splits = np.mean(passed, axis=0)
     assert from_all_splits <= 0.1 < from_proof_alone
 
@@ -61,8 +61,8 @@ def test_equal_groups_prove_as_much_as_one_image_of_each(size):
     wrong, reference_wrong = (
         np.repeat(np.isin(np.arange(500), rows), size) for rows in (range(9), range(5, 12))
     )
-    evidence = Evidence(reference_wrong, 0, np.repeat(np.arange(500), size), 0.9)
-    assert evidence.loss_and_bound(wrong) == pytest.approx((2 / 500, loss_bound(5, 3, 500, 0.9)))
+    evidence = evidence_of(reference_wrong, np.repeat(np.arange(500), size))
+    assert evidence.finding(wrong)[:2] == pytest.approx((2 / 500, loss_bound(5, 3, 500, 0.9)))
 
 
 @pytest.mark.parametrize("lost", [0, 3, 40])

@@ -7,6 +7,7 @@ from offramp.cascade.routing import route
 from offramp.cascade.scores import Scores
 from offramp.config.promise import Promise
 from offramp.config.search import Objective
+from offramp.proof.evidence import Validation
 from offramp.proof.paired_bound import images_to_prove, loss_bound
 from offramp.proof.recommend import most_accurate, recommend
 from support.generated import scores_of, separate_models
@@ -18,10 +19,8 @@ POOL = scores_of({"scout": 4.5, "net": 6.5}, 100_000, seed=0, classes=4)
 def recommended(scores, frame_rate=None, tables=None, groups=None, **promise):
     tables = tables or {("onnxruntime", "fp32"): (TABLE, scores)}
     objective = Objective(cost="latency", frame_rate=frame_rate)
-    design_images = max(len(scores) // 5, 1)
-    return recommend(
-        tables, scores, design_images, "net", ["fp32", "int8"], objective, Promise(**promise), groups
-    )
+    validation = Validation(scores, max(len(scores) // 5, 1), groups)
+    return recommend(tables, validation, "net", ["fp32", "int8"], objective, Promise(**promise))
 
 
 def draws(pool, images):

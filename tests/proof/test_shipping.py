@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 
 from offramp.cascade.plan import Choice, Plan
+from offramp.config.promise import Promise
 from offramp.errors import Unsupported
 from offramp.proof import recommend
-from offramp.proof.evidence import Evidence
 from offramp.proof.paired_bound import loss_bound
 from offramp.proof.shipping import by_own_answers
+from support.generated import evidence_of
 
 IMAGES, BUDGET = 2000, 0.01
 RIGHT = np.zeros(IMAGES, int)
@@ -17,13 +18,10 @@ def shipped(bundled):
     """Twenty plans passed, with scores that are always right. `bundled` gives each bundle's real answers."""
     sequence = [recommend.Tested(choice, 0.5, 0, 0.001) for choice in PLANS]
     planned = recommend.Recommendation("proven", sequence[-1], REFERENCE, 1, sequence, IMAGES)
-    evidence = Evidence(RIGHT != 0, 0, None, 0.9)
     return by_own_answers(
         planned,
-        BUDGET,
-        evidence,
-        RIGHT,
-        RIGHT,
+        Promise(max_accuracy_drop=BUDGET),
+        evidence_of(RIGHT != 0),
         lambda _: RIGHT,
         lambda c: RIGHT if c == REFERENCE else bundled(c),
     )

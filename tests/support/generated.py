@@ -5,6 +5,7 @@ import numpy as np
 from offramp.cascade.costs import CostTable, LevelCost
 from offramp.cascade.levels import Level
 from offramp.cascade.scores import Scores
+from offramp.proof.evidence import Evidence, Validation
 
 
 def scores_of(strengths, images, seed, classes=10):
@@ -32,3 +33,9 @@ def one_trunk(seconds, detour_s=0.0):
         for depth, name in enumerate(seconds)
     }
     return CostTable(levels, {name: LevelCost(value, detour_s, 1.0) for name, value in seconds.items()})
+
+
+def evidence_of(reference_wrong, groups=None, largest_group=1):
+    """Every label is 0, so a plan's errors serve as its answers."""
+    scores = Scores(np.zeros(len(reference_wrong), int), {"net": np.eye(2)[1 * reference_wrong]})
+    return Evidence(Validation(scores, 0, groups, largest_group), "net", 0.9)

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from offramp.stored import read_json, write_json
 
 HELD_OUT = ("val", "test")
+UNLABELLED = -1
+ENOUGH_LABELS = 100
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,21 @@ class Scores:
     def thinned(self, count: int) -> "Scores":
         """Return at most `count` images, evenly spaced."""
         return self if len(self) <= count else self.take(np.linspace(0, len(self) - 1, count).astype(np.intp))
+
+    @property
+    def labelled(self) -> "Scores":
+        known = self.labels != UNLABELLED
+        return self if known.all() else self.take(np.flatnonzero(known))
+
+    def or_answers_of(self, level: str) -> "Scores":
+        """Let a level's answers stand in for the labels that are missing."""
+        answers = self.logits[level].argmax(axis=1)
+        return Scores(np.where(self.labels == UNLABELLED, answers, self.labels), self.logits)
+
+    @property
+    def has_enough_labels(self) -> bool:
+        """Whether the labelled images can judge levels without help from the others."""
+        return (self.labels != UNLABELLED).sum() >= min(ENOUGH_LABELS, len(self))
 
     def wrong(self, level: str) -> NDArray[np.bool_]:
         return self.logits[level].argmax(axis=1) != self.labels

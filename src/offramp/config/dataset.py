@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from offramp.config.section import ANY_CASE, File, Section, Size
+from offramp.config.section import ANY_CASE, DISTINCT, ONE_OR_MORE, File, Section, Size
 
 PublicName = Literal["mnist", "fashion_mnist", "cifar10", "cifar100"]
 
@@ -19,6 +19,9 @@ class Source(Section):
     data set for comparing static models."""
     labels: File | None = None
     """For images that are in no class folder: a text file with a file's name and its label on each line."""
+    unlabelled: Annotated[list[File], ONE_OR_MORE, DISTINCT] = Field([])
+    """Images without labels: a folder, an archive or a video file, or a list of them. Scouts and heads learn
+    from some, and the others help to prove the promise. They may be the only images."""
     group: str | None = None
     """What keeps bursts and video frames in one split: `folder`, a column of the CSV, or a regular
     expression that finds the group's name in a file's path. Default: the CSV's `group` column, if any."""
@@ -38,7 +41,11 @@ class Source(Section):
 
     @property
     def outside_files(self) -> list[Path]:
-        return [file for file in (self.path, self.held_out, self.labels) if file]
+        return [file for file in (self.path, self.held_out, self.labels, *self.unlabelled) if file]
+
+    @property
+    def has_labels(self) -> bool:
+        return bool(self.path or self.held_out or self.name)
 
     @property
     def has_image_files(self) -> bool:
@@ -55,13 +62,20 @@ class Augmentation(Section):
 class Dataset(Source):
     augment: Augmentation = Augmentation()
     """How training images are varied, for base models, heads and scouts."""
+    answers: File | None = None
+    """A CSV with `path` and `label`, for those of the unlabelled images that you have labelled. It need not
+    exist yet. The page in `results/to_label` saves it."""
     unseen_by_model: bool = False
     """Declares that no imported model has trained on any image of unsplit data."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if bool(self.path or self.held_out) == bool(self.name):
+        if (self.name and (self.path or self.held_out)) or not (self.has_labels or self.unlabelled):
             raise ValueError("give either path (a folder, a CSV or an .npz file) or name (a public data set)")
+        if self.answers and not self.unlabelled:
+            raise ValueError("answers are for unlabelled images, so name those as unlabelled")
+        if self.labels and not self.has_labels:
+            raise ValueError("labels are for the images of path. Give those of unlabelled images as answers")
         if (self.held_out or self.source_size or self.labels or self.group) and not self.has_image_files:
             raise ValueError("held_out, source_size, labels and group are for image files")
         return self

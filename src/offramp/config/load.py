@@ -17,6 +17,8 @@ from offramp.config.typed_yaml import parse_yaml
 from offramp.errors import OfframpError
 from offramp.hub import is_on_hub
 
+_FRACTIONS = ("max_accuracy_drop", "max_changed_answers", "unknown_share")
+
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
@@ -79,7 +81,7 @@ def _explain(detail: ErrorDetails) -> str:
             return f"{where}: {detail['ctx']['error']}."
         case "model_type" | "dict_type":
             return f"{where}: expected keys and values, such as {{key: value}}, but got {given!r}."
-    hint = " It is a fraction: 0.01 is one point." if path[-1] == "max_accuracy_drop" else ""
+    hint = " It is a fraction: 0.01 is one point." if path[-1] in _FRACTIONS else ""
     return f"{where}: {detail['msg']}, but got {given!r}.{hint}"
 
 
@@ -99,6 +101,10 @@ def _cross_checks(settings: Settings) -> Iterator[str]:
         yield from _missing(f"datasets.{name}.path", dataset.path, "file or folder")
         yield from _missing(f"datasets.{name}.held_out", dataset.held_out, "file or folder")
         yield from _missing(f"datasets.{name}.labels", dataset.labels, "file")
+        for path in dataset.unlabelled:
+            yield from _missing(f"datasets.{name}.unlabelled", path, "file or folder")
+        if dataset.answers and dataset.answers.exists():
+            yield from _missing(f"datasets.{name}.answers", dataset.answers, "file")
     for name, model in settings.models.items():
         for key, file in model.outside_files.items():
             if not (is_on_hub(file) or (file / "saved_model.pb").is_file()):
@@ -108,6 +114,8 @@ def _cross_checks(settings: Settings) -> Iterator[str]:
                 f"models.{name}.dataset: no data set {model.dataset}. "
                 f"{suggest(model.dataset, settings.datasets)}"
             )
+        elif (model.is_trained or model.new_classifier) and not settings.datasets[model.dataset].has_labels:
+            yield f"models.{name}: training it needs labels. Give datasets.{model.dataset} a path."
         elif not model.is_new and settings.datasets[model.dataset].split == "paper":
             yield (
                 f"datasets.{model.dataset}.split: paper takes validation images from the training images, "

@@ -39,6 +39,8 @@ class Settings(Promise, Objective):
     reference: Annotated[list[Name], ONE_OR_MORE] = Field([])
     """The model that `max_accuracy_drop` is counted from; a list names one for each data set. Default: the
     one that is best on validation."""
+    unknown_share: float = Field(0.02, ge=0, lt=0.5)
+    """The share of images like your own that the recommended bundle calls unknown: the least sure ones."""
     effort: Effort = "quick"
     """`full` trains heads and scouts for longer."""
     search: Search = Search()
@@ -66,6 +68,13 @@ class Settings(Promise, Objective):
 
     def reference_of(self, dataset: str) -> str | None:
         return next((name for name in self.reference if self.models[name].dataset == dataset), None)
+
+    def promise_for(self, dataset: str) -> Promise:
+        """With no labels, a plan is only known to lose no more answers than it changes."""
+        source, stated = self.datasets[dataset], self.model_dump(include=set(Promise.model_fields))
+        if not (source.has_labels or source.answers or "max_accuracy_drop" in self.model_fields_set):
+            stated["max_accuracy_drop"] = self.max_changed_answers or self.max_accuracy_drop
+        return Promise(**stated)
 
     @property
     def used_datasets(self) -> list[str]:

@@ -5,7 +5,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -28,10 +28,17 @@ class Listed(NamedTuple):
 
 
 def listed(
-    path: Path, labels: Path | None = None, group: str | None = None, held_out: bool = False
+    path: Path,
+    labels: Path | None = None,
+    group: str | None = None,
+    held_out: bool = False,
+    apart: Sequence[Path] = (),
 ) -> list[Listed]:
-    """Images of no split count as train. With `held_out`, all count as test but those marked as train."""
-    found = _in_folder(path, labels, group) if path.is_dir() else _in_table(path, group)
+    """Images of no split count as train. With `held_out`, all count as test but those marked as train.
+
+    What lies in one of the paths `apart` is passed over, if that path is inside the folder.
+    """
+    found = _in_folder(path, labels, group, apart) if path.is_dir() else _in_table(path, group)
     if not found:
         raise OfframpError(
             f"{path} holds no images. They end in {', '.join(IMAGE_SUFFIXES[:8])} or the like."
@@ -79,18 +86,21 @@ def _without_training_images(path: Path, found: list[Listed]) -> list[Listed]:
     return kept
 
 
-def _grouped(found: list[Listed], root: Path, group: str) -> list[Listed]:
+def group_finder(group: str) -> Callable[[str], str]:
+    """Return what gives the name of the group in a relative path, or nothing."""
     try:
         pattern = re.compile(".*(?=/)" if group.strip().lower() == "folder" else group)
     except re.error as error:
         raise OfframpError(f"group is not a regular expression: {error}.") from error
-    matches = [pattern.search(os.path.relpath(item.file, root)) for item in found]
-    if not any(matches):
+    return lambda path: ("/".join(match.groups("")) or match[0]) if (match := pattern.search(path)) else ""
+
+
+def _grouped(found: list[Listed], root: Path, group: str) -> list[Listed]:
+    group_of = group_finder(group)
+    found = [item._replace(group=group_of(os.path.relpath(item.file, root))) for item in found]
+    if not any(item.group for item in found):
         raise OfframpError(f"group {group} is no column, and is not found in a path such as {found[0].file}.")
-    return [
-        item._replace(group="/".join(match.groups("")) or match[0]) if match else item
-        for item, match in zip(found, matches, strict=True)
-    ]
+    return found
 
 
 def _in_table(path: Path, group: str | None) -> list[Listed]:
@@ -112,8 +122,9 @@ def _in_table(path: Path, group: str | None) -> list[Listed]:
     return found
 
 
-def _in_folder(root: Path, labels: Path | None, group: str | None) -> list[Listed]:
-    names = [relative for relative, _ in data_files(root)]
+def _in_folder(root: Path, labels: Path | None, group: str | None, apart: Sequence[Path]) -> list[Listed]:
+    inside = tuple(f"{Path(os.path.relpath(path, root)).as_posix()}/" for path in apart)
+    names = [relative for relative, _ in data_files(root) if not f"{relative}/".startswith(inside)]
     if tiny := next((name for name in names if name.endswith(TINY_IMAGENET_LABELS)), None):
         # Tiny ImageNet's test images have no labels.
         unlabelled, labels = re.sub(r"val/[^/]*$", "test/images/", tiny), labels or root / tiny

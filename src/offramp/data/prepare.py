@@ -1,34 +1,29 @@
 """From a data set's source to the prepared format."""
 
 import logging
-import math
-import os
-import shutil
 from collections.abc import Hashable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.format import write_array_header_1_0
 
 from offramp.agent.run import fit_image
 from offramp.config.dataset import Source
 from offramp.data.collection import Collection, Rows
 from offramp.data.prepared import SPLITS
 from offramp.data.sources import opened
-from offramp.data.splits import design_and_proof, stratified, validation_share
+from offramp.data.splits import MIN_HELD_OUT, design_and_proof, stratified, validation_share
+from offramp.data.unlabelled.store import add_unlabelled
+from offramp.data.writing import require_room, write_images
 from offramp.errors import OfframpError, about
 from offramp.framing.views import Wanted, read_trial, shared_view, whole_image
 from offramp.progress import progress
-from offramp.stored import write_json
+from offramp.stored import read_json, write_json
 
-MIN_HELD_OUT = 4
 HELD_OUT_SHARE = 0.4
 NO_MODELS = Wanted()
-CHUNK_BYTES = 32 * 2**20
 log = logging.getLogger(__name__)
 
 
@@ -40,8 +35,12 @@ def prepare(
     wanted: Wanted = NO_MODELS,
     survey: Path | None = None,
     geometries: list[Path] = [],  # noqa: B006
+    classes: Path | None = None,
 ) -> None:
-    """Photos are stored as the models see them: as `wanted` states, and as was found in `geometries`."""
+    """Photos are stored as the models see them: as `wanted` states, and as was found in `geometries`.
+
+    With no labelled images, the `classes` are a model's.
+    """
     with split_up(name, source, seed, out, survey) as (found, splits, design_images):
         shape, framing, for_models = found.image(0).shape, None, False
         if files := found.files:
@@ -53,7 +52,7 @@ def prepare(
             found = replace(found, image=lambda row: fit_image(files.read(row), shape, framing))
         _write(out, name, found, splits)
     record = {
-        "classes": found.classes,
+        "classes": read_json(classes / "classes.json")["classes"] if classes else found.classes,
         "images": {split: len(splits[split]) for split in SPLITS},
         "came_split": set(found.splits) != {"train"},
         "design_images": design_images,
@@ -63,6 +62,9 @@ def prepare(
     }
     if found.groups is not None:
         record["largest_group"] = int(np.unique(found.groups, return_counts=True)[1].max())
+    if source.unlabelled:
+        with about(f"datasets.{name}"):
+            record = add_unlabelled(out, source, record, seed)
     write_json(out / "dataset.json", record)
 
 
@@ -70,11 +72,14 @@ def prepare(
 def split_up(
     name: str, source: Source, seed: int, room: Path, survey: Path | None = None
 ) -> Iterator[tuple[Collection, dict[str, Rows], int]]:
-    """Give the images, the rows of each split, and how many design images validation starts with."""
+    """Give the labelled images, the rows of each split, and how many design images validation starts with."""
     with (
-        about(f"datasets.{name} ({source.path or source.held_out or source.name})"),
+        about(f"datasets.{name} ({source.path or source.held_out or source.name or source.unlabelled[0]})"),
         opened(source, room) as found,
     ):
+        if not source.has_labels:
+            yield found, dict.fromkeys(SPLITS, np.arange(0)), 0
+            return
         if len(found.classes) < 2:
             raise OfframpError("it has only one class. A classifier needs two or more.")
         if found.files and survey:
@@ -141,21 +146,11 @@ def _design_and_proof(found: Collection, val: Rows, seed: int) -> tuple[Rows, Ro
 
 
 def _write(out: Path, name: str, found: Collection, splits: dict[str, Rows]) -> None:
-    shape, counts = found.image(0).shape, {split: len(splits[split]) for split in SPLITS}
-    if (size := math.prod(shape) * sum(counts.values())) > (free := shutil.disk_usage(out).free):
-        raise OfframpError(f"it needs {size / 2**30:.1f} GiB of disk, and {free / 2**30:.1f} GiB are free.")
-    chunk = min(max(CHUNK_BYTES // math.prod(shape), 1), 1024)
-    bar = progress(f"Preparing {name}", "image", total=sum(counts.values()), delay=2)
-    with bar, ThreadPoolExecutor(int(os.environ.get("OMP_NUM_THREADS", "1"))) as pool:
+    shape, count = found.image(0).shape, sum(map(len, splits.values()))
+    require_room(out, count, shape)
+    with progress(f"Preparing {name}", "image", total=count, delay=2) as bar:
         for split, rows in splits.items():
             np.save(out / f"{split}.labels.npy", found.labels[rows])
-            with (out / f"{split}.images.npy").open("wb") as file:
-                write_array_header_1_0(
-                    file, {"descr": "|u1", "fortran_order": False, "shape": (len(rows), *shape)}
-                )
-                for start in range(0, len(rows), chunk):
-                    images = np.stack(list(pool.map(found.image, rows[start : start + chunk])))
-                    file.write(images.tobytes())
-                    bar.update(len(images))
+            write_images(out / f"{split}.images.npy", shape, found.image, rows, bar)
     if found.groups is not None:
         np.save(out / "val.groups.npy", np.unique(found.groups[splits["val"]], return_inverse=True)[1])

@@ -10,14 +10,16 @@ import numpy as np
 
 from offramp.config.dataset import Source
 from offramp.data.archives import is_archive, unpack
-from offramp.data.arrays import as_collection
-from offramp.data.batches import read_batches
+from offramp.data.arrays.batches import read_batches
+from offramp.data.arrays.conversion import as_collection
+from offramp.data.arrays.npz import read_npz
+from offramp.data.arrays.public import PUBLIC_SETS, downloaded
 from offramp.data.collection import Collection
 from offramp.data.image_files import read_files
 from offramp.data.labels.tables import file_named, is_label_table, names_in
 from offramp.data.listing import Listed, listed
-from offramp.data.npz import read_npz
-from offramp.data.public import PUBLIC_SETS, downloaded
+from offramp.data.unlabelled.frames import listed_frames
+from offramp.data.unlabelled.store import sample_of
 from offramp.data.walking import IDX_FILE, data_files, is_image, is_table
 from offramp.errors import OfframpError
 from offramp.tabular import MissingColumns
@@ -25,7 +27,10 @@ from offramp.tabular import MissingColumns
 
 @contextmanager
 def opened(source: Source, room: Path) -> Iterator[Collection]:
-    """Archives are unpacked under `room` for as long as the collection is open."""
+    """Archives are unpacked under `room` for as long as the collection is open.
+
+    Unlabelled images are not in it, unless there are no others. It is then a sample of them.
+    """
     path = downloaded(source.name, source.mirror) if source.name else source.path
     with tempfile.TemporaryDirectory(dir=room) as temporary:
         try:
@@ -33,7 +38,11 @@ def opened(source: Source, room: Path) -> Iterator[Collection]:
                 _unpacked(given, Path(temporary, key)) if given and is_archive(given) else given
                 for key, given in (("path", path), ("held_out", source.held_out))
             )
-            yield _read(source, path, held_out)
+            if source.has_labels:
+                yield _read(source, path, held_out)
+            else:
+                with listed_frames(source.unlabelled, source.group, Path(temporary)) as frames:
+                    yield sample_of(frames, source.bit_depth, Path(temporary))
         except OfframpError as error:
             raise OfframpError(re.sub(f"{re.escape(temporary)}/\\w+/", "", str(error))) from error
 
@@ -72,11 +81,12 @@ def _read(source: Source, path: Path | None, held_out: Path | None) -> Collectio
 
 def _listed(source: Source, path: Path | None, held_out: Path | None) -> list[Listed]:
     # With both, the labels file is for the held-out images, as ImageNet's is.
-    found = listed(path, None if held_out else source.labels, source.group) if path else []
+    labels, apart = None if held_out else source.labels, source.unlabelled
+    found = listed(path, labels, source.group, apart=apart) if path else []
     if held_out:
         if any(item.split != "train" for item in found):
             raise OfframpError("it has val or test images already. Remove held_out.")
-        found += listed(held_out, source.labels, source.group, held_out=True)
+        found += listed(held_out, source.labels, source.group, held_out=True, apart=apart)
     trained = {item.label.casefold() for item in found if item.split == "train"}
     for split in ("val", "test"):
         own = [item for item in found if item.split == split]

@@ -1,9 +1,12 @@
 """Seeded, stratified splitting."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 ENOUGH_VALIDATION_IMAGES, FEWEST_TEST_IMAGES = 5000, 50
+MIN_HELD_OUT = 4
 DESIGN_SHARE, MOST_DESIGN_IMAGES = 0.2, 5000
 
 
@@ -31,7 +34,7 @@ def choosing_rows(design: int, train: int, count: int) -> tuple[NDArray[np.intp]
 
 
 def stratified(
-    labels: NDArray[np.int64], share: float, seed: int, groups: NDArray[np.str_] | None = None
+    labels: NDArray[np.int64], share: float, seed: int, groups: NDArray[Any] | None = None
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Return the indices of `share` of every class, to within one image or group, and those of the rest."""
     _, first, numbers, sizes = np.unique(

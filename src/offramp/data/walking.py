@@ -12,6 +12,19 @@ IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".avif"),
     *(".ppm", ".pgm", ".pbm", ".jp2", ".heic", ".heif"),
 )
+VIDEO_SUFFIXES = (
+    ".mp4",
+    ".mov",
+    ".avi",
+    ".mkv",
+    ".webm",
+    ".m4v",
+    ".mpg",
+    ".mpeg",
+    ".h264",
+    ".mjpeg",
+    ".mjpg",
+)
 IDX_FILE = re.compile(r".*?(train|t10k|test)[-_](images|labels)[-.]idx\d[-.]ubyte(?:\.gz)?")
 CIFAR_FILE = re.compile(
     r"(data_batch_\d|test_batch|train|test|meta|batches\.meta|fine_label_names)(\.bin|\.txt)?"
@@ -24,6 +37,10 @@ def is_image(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES)
 
 
+def is_video(name: str) -> bool:
+    return name.lower().endswith(VIDEO_SUFFIXES)
+
+
 def is_table(name: str) -> bool:
     return name.lower().endswith(TABLE_SUFFIXES)
 
@@ -31,12 +48,13 @@ def is_table(name: str) -> bool:
 def _is_data(name: str) -> bool:
     return (
         bool(is_image(name) or is_table(name) or IDX_FILE.fullmatch(name) or CIFAR_FILE.fullmatch(name))
+        or is_video(name)
         or name == TINY_IMAGENET_LABELS
     )
 
 
 def data_files(root: Path) -> list[tuple[str, os.DirEntry[str]]]:
-    """Return the images, tables and files of known layouts below a folder, by relative path, sorted."""
+    """Return the images, videos, tables and files of known layouts in a folder, sorted by relative path."""
     found = []
     for item in _walk(root, "", frozenset()):
         found.append(item)

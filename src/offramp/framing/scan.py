@@ -39,7 +39,7 @@ class ImageFiles:
         self.paths, self._stated_depth = paths, bit_depth
 
     def read(self, row: int) -> NDArray[np.uint8]:
-        return opaque_8_bit(_decoded(self.paths[row]), self.bit_depth)
+        return read_file(self.paths[row], self.bit_depth)
 
     @cached_property
     def scans(self) -> list[Scan]:
@@ -91,6 +91,10 @@ class ImageFiles:
                 *(high, depth),
             )
         return depth
+
+
+def read_file(path: Path, bit_depth: int | None) -> NDArray[np.uint8]:
+    return opaque_8_bit(_decoded(path), bit_depth)
 
 
 def are_small_and_alike(paths: Sequence[Path]) -> bool:

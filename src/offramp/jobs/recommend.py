@@ -3,14 +3,19 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from offramp.cascade.scores import read_scores
+import numpy as np
+
+from offramp.cascade.scores import UNLABELLED, read_scores
 from offramp.cascade.tables import float_folders, open_pairs
 from offramp.config.promise import Promise
 from offramp.config.search import Objective
 from offramp.data.prepared import open_prepared
+from offramp.data.unlabelled.answers import read_answers
+from offramp.data.unlabelled.store import unlabelled_names
 from offramp.errors import OfframpError
 from offramp.importers.checks import is_near_chance
 from offramp.importers.evidence import Outcome
+from offramp.proof.evidence import Validation
 from offramp.proof.recommend import most_accurate, recommend
 from offramp.stored import read_json, write_json
 
@@ -24,31 +29,45 @@ def recommend_plan(
     precisions: list[str],
     objective: Objective,
     promise: Promise,
+    answers: Path | None = None,
 ) -> None:
-    in_float = float_folders(scores)
-    prepared, float_scores = open_prepared(data), read_scores(in_float.values(), "val")
-    design_images, groups = prepared.design_images, prepared.val_groups
-    reference = reference or most_accurate(float_scores, list(in_float), design_images)
-    if is_near_chance(outcome := Outcome(float_scores.logits[reference], float_scores.labels)):
+    validation = open_validation(data, scores, answers)
+    reference = reference or most_accurate(
+        validation.scores, list(float_folders(scores)), validation.design_images
+    )
+    labelled = validation.scores.labelled
+    if len(labelled) and is_near_chance(outcome := Outcome(labelled.logits[reference], labelled.labels)):
         raise OfframpError(
             f"the reference, {reference}, scores {outcome.accuracy:.1%} on validation, which is near chance, "
             "so a promise would mean nothing. Train it for more epochs, or check the labels."
         )
     _require_a_runtime(reference, costs)
     tables = {key: (pair.table, pair.scores("val")) for key, pair in open_pairs(costs, scores).items()}
-    result = recommend(
-        tables,
-        float_scores,
-        design_images,
-        reference,
-        precisions,
-        objective,
-        promise,
-        groups,
-        prepared.largest_group,
-    )
-    extra = {"promise": promise.model_dump(), "validation_images": len(float_scores)}
+    result = recommend(tables, validation, reference, precisions, objective, promise)
+    extra = {
+        "promise": promise.model_dump(),
+        "validation_images": len(validation.scores),
+        "unlabelled_proof_images": int(np.sum(validation.scores.labels[validation.proof] == UNLABELLED)),
+        "answers": len(validation.answers),
+    }
     write_json(out / "recommendation.json", asdict(result) | extra)
+    write_json(out / "answers.json", {"by_row": list(validation.answers.items())})
+
+
+def open_validation(data: Path, scores: list[Path], answers: Path | None = None) -> Validation:
+    """Only answers for proof images count: any other would let them choose the plans that they test."""
+    prepared, by_row = open_prepared(data), {}
+    if answers:
+        names, rows = unlabelled_names(data)
+        given = read_answers(answers, names, prepared.classes)
+        by_row = {rows[name]: given[name] for name in given if rows.get(name, -1) >= prepared.design_images}
+    return Validation(
+        read_scores(float_folders(scores).values(), "val"),
+        prepared.design_images,
+        prepared.val_groups,
+        prepared.largest_group,
+        by_row,
+    )
 
 
 def _require_a_runtime(reference: str, costs: list[Path]) -> None:

@@ -11,8 +11,9 @@ import numpy as np
 import onnx
 from onnx import ModelProto
 
+from offramp.cascade.scores import ENOUGH_LABELS, UNLABELLED
 from offramp.data.photos import are_photos
-from offramp.data.prepared import Prepared, Split, open_prepared
+from offramp.data.prepared import Split, open_prepared
 from offramp.errors import OfframpError, Unsupported
 from offramp.graphs.edit import work_of
 from offramp.graphs.inference import CHECK_IMAGES, REFUSALS, Runner
@@ -41,14 +42,20 @@ def shortlist_scouts(
     """Write `rung<number>.onnx` for each one kept, and every probe's result in `shortlist.json`."""
     prepared, whole, found, rungs = open_prepared(data), onnx.load(model / "model.onnx"), {}, []
     if are_photos(prepared):
-        prepared.to_learn_from(name)
+        classes, train = len(prepared.classes), prepared.to_distil_from(name)
+        fitting_images = max(FITTING_IMAGES, 4 * classes)
+        fitting = _with_labels(prepared.train, train, fitting_images, fitting_images / 2, whole)
+        judging = _with_labels(
+            prepared.design.labelled, prepared.design, JUDGING_IMAGES, ENOUGH_LABELS, whole
+        )
         folder, shape = pretrained if isinstance(pretrained, Path) else None, prepared.image_shape
         starts = [
             *(pretrained_starts(whole, folder, shape) if pretrained else ()),
             own_start(whole, resolutions, shape),
         ]
-        found = {entry[0]: entry[1:] for entry in _probed(starts, prepared, work_of(whole), name)}
-        rungs = ladder(list(found), _error(whole, prepared.design.spread(JUDGING_IMAGES)), most)
+        probed = _probed(starts, fitting, judging, classes, work_of(whole), name)
+        found = {entry[0]: entry[1:] for entry in probed}
+        rungs = ladder(list(found), _error(whole, judging), most)
         note(
             "%s: of %d scouts probed, these are trained: %s.",
             name,
@@ -61,14 +68,18 @@ def shortlist_scouts(
     write_json(out / "shortlist.json", {"probes": list(map(asdict, found)), "rungs": kept})
 
 
-def _probed(
-    starts: Sequence[Start], data: Prepared, model_work: int, name: str
-) -> Iterator[tuple[Probe, ModelProto, str]]:
-    fitting, judging = (
-        data.train.spread(max(FITTING_IMAGES, 4 * len(data.classes))),
-        data.design.spread(JUDGING_IMAGES),
-    )
+def _with_labels(labelled: Split, every: Split, count: int, enough: float, model: ModelProto) -> Split:
+    """Return `count` images at most. If too few are labelled, the model's answers stand in for the others."""
+    if len(labelled) >= min(enough, len(every)):
+        return labelled.spread(count)
+    some = every.spread(count)
+    answers = Runner(model)(some.images)[0].argmax(axis=1)
+    return Split(some.images, np.where(some.labels == UNLABELLED, answers, some.labels))
 
+
+def _probed(
+    starts: Sequence[Start], fitting: Split, judging: Split, classes: int, model_work: int, name: str
+) -> Iterator[tuple[Probe, ModelProto, str]]:
     @cache
     def at(size: tuple[int, int]) -> list[Split]:
         return [Split(shrunk(split.images, size), split.labels) for split in (fitting, judging)]
@@ -89,7 +100,7 @@ def _probed(
                     # Features have other means and variances at another size.
                     with suppress(Unsupported):
                         small = renormalised(small, at(size)[0].spread(CHECK_IMAGES).images)
-                    small = refitted(small, at(size)[0], len(data.classes), keep=not start.net)
+                    small = refitted(small, at(size)[0], classes, keep=not start.net)
                 except (*REFUSALS, OfframpError, onnx.shape_inference.InferenceError) as error:
                     log.info("%s cannot be used: %s", start.level(size), error)
                     continue

@@ -26,6 +26,7 @@ def survey(out: Path, name: str, source: Source, seed: int) -> None:
             if files and not files.kept_size:
                 design, train = choosing_rows(design_images, len(splits["train"]), SAMPLE_IMAGES)
                 rows = np.concatenate([splits["val"][design], splits["train"][train]])
+                rows = rows if source.has_labels else np.arange(len(files.paths))
                 for at, row in enumerate(rows):
                     shutil.copyfile(files.paths[row], out / f"photo{at}")
                 about = {"channels": files.channels, "bit_depth": files.bit_depth}

@@ -48,7 +48,7 @@ def cache_features(
     tapped = graph.model(whole.graph.input, [*outputs, LOGITS], opset_of(whole))
     onnx.save(tapped, out / "tapped.onnx")
 
-    images = prepared.to_learn_from(name).images
+    images = prepared.to_distil_from(name).images
     views = min(MAX_VIEWS[effort], math.ceil(CACHED_IMAGES[effort] / len(images))) if cuts else 0
     shapes, run, rng = tensor_shapes(tapped), Runner(tapped), np.random.default_rng(seed)
     rows, largest = views * len(images), np.finfo(np.float16).max

@@ -13,5 +13,5 @@ from offramp.stored import write_json
 
 def cache_logits(out: Path, data: Path, model: Path, name: str) -> None:
     whole = onnx.load(model / "model.onnx")
-    np.save(out / "logits.npy", Runner(whole)(open_prepared(data).to_learn_from(name).images)[0])
+    np.save(out / "logits.npy", Runner(whole)(open_prepared(data).to_distil_from(name).images)[0])
     write_json(out / "teacher.json", {"macs": macs_to(whole, [LOGITS])[0]})

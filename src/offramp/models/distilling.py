@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
+from offramp.cascade.scores import UNLABELLED
 from offramp.models.loop import Batch, fit
 from offramp.models.recipes import PEAK_RATE, fast_optimizer
 from offramp.models.saving import build_for_training, in_float32
@@ -58,8 +59,10 @@ def distil(
 
     def batches(rng: np.random.Generator) -> Iterator[Batch]:
         for rows in islice(shuffled_batches(len(labels), BATCH_SIZE, rng), per_epoch):
-            targets = _TEACHER_SHARE * softmax(teacher[rows].astype(np.float32) / temperature, axis=1)
-            targets[np.arange(len(rows)), labels[rows]] += 1 - _TEACHER_SHARE
+            targets = softmax(teacher[rows].astype(np.float32) / temperature, axis=1)
+            known = np.flatnonzero(labels[rows] != UNLABELLED)
+            targets[known] *= _TEACHER_SHARE
+            targets[known, labels[rows][known]] += 1 - _TEACHER_SHARE
             yield np.asarray(inputs(rows, rng), np.float32), targets
 
     history = fit(model, batches, epochs=epochs, steps=per_epoch, seed=seed, title=title, scratch=scratch)

@@ -44,7 +44,7 @@ def train_heads(
     """A conditional head that fails the gain test, or that no image reaches, gets no file."""
     prepared, about = open_prepared(data), read_json(features / "features.json")
     teacher = np.load(features / "logits.npy", mmap_mode="r")
-    labels = np.tile(prepared.train.labels, about["views"])
+    labels = np.tile(prepared.all_train.labels, about["views"])
     steps = heads.steps or max(min(STEPS[effort], MAX_EPOCHS[effort] * len(labels) // BATCH_SIZE), 100)
     trunk_macs = [about["macs"] * share for share in (*(exit["share"] for exit in about["exits"]), 1)]
     curves, stages, reaching = {}, [], np.arange(len(labels))

@@ -58,7 +58,7 @@ def train_scout(
         write_json(out / "history.json", {"curves": {}})
         return
     backend.start(seed)
-    train, title = prepared.train, f"{name}'s {size:.0%} scout"
+    train, title = prepared.all_train, f"{name}'s {size:.0%} scout"
     *sides, channels = prepared.image_shape
     shrink = min(LARGEST_SIDE / max(sides), 1)
     how = Preprocess(resize=[max(round(side * shrink), 1) for side in sides], divide=1)

@@ -9,6 +9,7 @@ import keras
 import numpy as np
 from numpy.typing import NDArray
 
+from offramp.cascade.scores import UNLABELLED
 from offramp.config.coarse import Joint
 from offramp.config.dataset import Augmentation
 from offramp.config.preprocess import Preprocess
@@ -96,7 +97,8 @@ def _trained(
             yield feed(augmented(data.train.images[rows], augment, rng)), [targets] * (heads + 1)
 
     # This only draws the curve. The last epoch is kept whatever it says, so validation stays unseen.
-    watched = data.val.spread(WATCHED_IMAGES)
+    labelled = np.flatnonzero(data.val.labels != UNLABELLED)
+    watched = data.val.take(labelled[:: len(labelled) // WATCHED_IMAGES + 1])
 
     def evaluate() -> dict[str, float]:
         return {"val_top1": float((_outputs(model, feed, watched).argmax(axis=1) == watched.labels).mean())}

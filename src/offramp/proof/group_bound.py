@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.signal import correlate
 
 FEWEST_DRAWS, DRAWS_ABOVE_BOUND = 4000, 20
 HEADROOM = 2
@@ -22,12 +23,12 @@ def group_loss_bound(
     """Return an upper bound on the share of images lost, from each group's images lost less those gained.
 
     This is a Bayesian bootstrap over whole groups, with one more group of size `largest` that is wholly lost.
-    For single images that can only be lost, it is the Clopper-Pearson bound.
+    For single images that can only be lost, it is the Clopper-Pearson bound. The weights do not depend on
+    `net_lost`, so losing more never lowers the bound.
     """
-    groups = np.column_stack([np.append(net_lost, largest), np.append(sizes, largest)])
     draws, rng = max(FEWEST_DRAWS, round(DRAWS_ABOVE_BOUND / (1 - confidence))), np.random.default_rng(0)
-    totals = np.zeros((2, draws))
-    for group, count in zip(*np.unique(groups, axis=0, return_counts=True), strict=True):
-        # Each group has an exponential weight, and the sum of those of identical groups is a gamma variable.
-        totals += np.outer(group, rng.standard_gamma(count, draws))
-    return float(np.quantile(totals[0] / totals[1], confidence))
+    # Each draw takes its weights one step further along the same random numbers, so that one correlation
+    # gives every draw's sum. Shuffling the groups keeps neighbouring draws unlike.
+    order, weights = rng.permutation(len(sizes) + 1), rng.standard_exponential(len(sizes) + draws)
+    lost, images = (correlate(weights, np.append(x, largest)[order], "valid") for x in (net_lost, sizes))
+    return float(np.quantile(lost / images, confidence))

@@ -1,4 +1,4 @@
-"""The cheapest plan that is proven to keep the accuracy promise.
+"""The cheapest plan that is proven to keep the promise.
 
 The design images fix a sequence of plans. The proof images test them in that order, and the test stops at
 the first failure. A plan over the budget can then pass only if the first such plan in the sequence does, so
@@ -7,31 +7,45 @@ the chance of a broken promise is that of a single test.
 
 import math
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from offramp.cascade.plan import Choice, Plan
-from offramp.cascade.routing import route
-from offramp.cascade.scores import Scores
+from offramp.cascade.routing import Outcome, route
+from offramp.cascade.scores import UNLABELLED, Scores
 from offramp.config.promise import Limits, Promise
 from offramp.config.search import Objective
-from offramp.proof.evidence import Evidence
+from offramp.proof.evidence import Evidence, Validation
 from offramp.proof.paired_bound import images_to_prove
-from offramp.proof.sequence import designed_candidates, most_promising, safest_first
-from offramp.search.frontier import Candidate, Tables
+from offramp.proof.sequence import Designer
+from offramp.proof.to_label import ToLabel, worth_labelling
+from offramp.search.frontier import Candidate, Tables, belief_weights, beliefs_of, candidates
 
 Status = Literal["proven", "reference", "limits conflict", "limits unreachable"]
+ENOUGH_TO_PROVE_ALONE = 500
+"""With this many labelled proof images, unlabelled ones may do more harm than good until answered."""
 
 
 @dataclass(frozen=True)
 class Tested:
+    """The figures are those of the proof images."""
+
     choice: Choice
     cost: float
-    loss: float
-    """On the proof images."""
-    bound: float
+    loss: float = 0
+    bound: float = 0
+    changed: float = 0
+    changed_bound: float = 0
+
+    def keeps(self, promise: Promise) -> bool:
+        return promise.is_kept(self.bound, self.changed_bound)
+
+    def shortfall(self, promise: Promise) -> str:
+        if self.bound > promise.max_accuracy_drop:
+            return f"a bound of {100 * self.bound:.2f} points"
+        return f"a bound of {self.changed_bound:.1%} on changed answers"
 
 
 @dataclass(frozen=True)
@@ -42,78 +56,97 @@ class Recommendation:
     reference_cost: float
     sequence: list[Tested]
     proof_images: int
+    expected_cost: float = 0
+    """What the design images foretold. Unlike the result, it may choose among thread counts."""
+    labelled_only: bool = False
+    """Whether the loss was counted without the unlabelled proof images."""
     unproven: Tested | None = None
     images_needed: int | None = None
     """About how many validation images would prove `unproven`."""
+    to_label: ToLabel | None = None
     fallback_reason: str | None = None
     """Why the plan that passed on its scores is not the one that ships."""
 
 
 def most_accurate(float_scores: Scores, models: list[str], design_images: int) -> str:
-    """Return the default reference."""
+    """Return the default reference. With no labels, it is the first."""
     return min(models, key=lambda model: float_scores.wrong(model)[:design_images].sum())
 
 
 def recommend(
     tables: Tables,
-    float_scores: Scores,
-    design_images: int,
+    validation: Validation,
     reference: str,
     precisions: list[str],
     objective: Objective,
     promise: Promise,
-    groups: NDArray[np.intp] | None = None,
-    largest_group: int = 1,
 ) -> Recommendation:
-    """`float_scores` are the FP32 scores of every level, and `tables` hold those of each pair.
-
-    Scores and `groups` are of the validation images: `design_images` design images, then the proof images.
-    """
-    budget, confidence = promise.max_accuracy_drop, promise.bound_confidence
-    design, proof = np.split(np.arange(len(float_scores)), [design_images])
-    evidence = Evidence(float_scores.wrong(reference), design_images, groups, confidence, largest_group)
-    proof_scores = {key: scores.take(proof) for key, (_, scores) in tables.items()}
-    plain = _plain_reference(tables, reference, objective)
-
-    def tested(candidate: Candidate) -> Tested:
-        choice = candidate.choice
-        if choice.precision == "fp32" and choice.plan == Plan.alone(reference):
-            return Tested(choice, candidate.cost, 0, 0)
-        wrong = route(choice.plan, proof_scores[choice.runtime, choice.precision]).wrong
-        return Tested(choice, candidate.cost, *evidence.loss_and_bound(wrong))
-
+    """`tables` hold each pair's costs, and its scores for the validation images."""
+    plain, limits = (
+        _plain_reference(tables, reference, objective),
+        _limits_at_frame_rate(promise.limits, objective),
+    )
+    reference_fits, design = _fits(tables, plain.choice, limits), validation.scores.take(validation.design)
+    answers, weights = design.logits[reference].argmax(axis=1), belief_weights(design)
+    labels = (design if design.has_enough_labels else design.or_answers_of(reference)).labels
     allowed = {
-        key: (table, scores.take(design)) for key, (table, scores) in tables.items() if key[1] in precisions
+        key: (table, replace(scores.take(validation.design), labels=labels))
+        for key, (table, scores) in tables.items()
+        if key[1] in precisions
     }
-    design_scores, limits = float_scores.take(design), _limits_at_frame_rate(promise.limits, objective)
-    found = designed_candidates(allowed, design_scores, reference, objective, limits)
-    reference_fits = _fits(tables, plain.choice, limits)
+    designer = Designer(
+        beliefs_of(design, weights), answers, promise, plain.cost if reference_fits else math.inf
+    )
+    found = candidates(allowed, designer.beliefs, answers, objective, limits)
     if not found and not reference_fits:
         any_rate = objective.model_copy(update={"frame_rate": None})
         no_limits = promise.model_copy(update={"limits": Limits()})
-        result = recommend(
-            tables,
-            float_scores,
-            design_images,
-            reference,
-            precisions,
-            any_rate,
-            no_limits,
-            groups,
-            largest_group,
-        )
+        result = recommend(tables, validation, reference, precisions, any_rate, no_limits)
         return replace(result, status="limits unreachable")
 
-    planned = safest_first(found, budget, design_images, plain.cost if reference_fits else math.inf)
+    whole = Evidence(validation, reference, promise.bound_confidence)
+    labelled_share = float(np.mean(validation.scores.labels[validation.proof] != UNLABELLED))
+    planned = designer.sequence(found, whole.independent_images, labelled_share)
+    labelled_only = _labelled_go_further(designer, planned, whole, labelled_share)
+    evidence = Evidence(validation, reference, promise.bound_confidence, labelled_only)
+    proof_scores = {key: scores.take(validation.proof) for key, (_, scores) in tables.items()}
+
+    @cache
+    def outcome(choice: Choice) -> Outcome:
+        return route(choice.plan, proof_scores[choice.runtime, choice.precision])
+
+    def tested(plan: Candidate) -> Tested:
+        if plan.choice.precision == "fp32" and plan.choice.plan == Plan.alone(reference):
+            return Tested(plan.choice, plan.cost)
+        return Tested(plan.choice, plan.cost, *evidence.finding(outcome(plan.choice).answers))
+
+    def speed(choice: Choice) -> float:
+        table, plain_table = (tables[one.runtime, one.precision][0] for one in (choice, plain.choice))
+        seconds = table.along(choice.plan.levels).latency_s[outcome(choice).exits].mean()
+        return float(plain_table.along([reference]).latency_s[0] / seconds)
+
     sequence = []
     for candidate in planned:
         sequence.append(tested(candidate))
-        if sequence[-1].bound > budget:
+        if not sequence[-1].keeps(promise):
             break
-    passed = [entry for entry in sequence if entry.bound <= budget]
+    passed = [entry for entry in sequence if entry.keeps(promise)]
+    chosen = passed[-1] if passed else plain
     result = Recommendation(
-        "proven", passed[-1] if passed else plain, plain.choice, plain.cost, sequence, len(proof)
+        "proven",
+        chosen,
+        plain.choice,
+        plain.cost,
+        sequence,
+        evidence.images,
+        designer.expected_cost(planned, whole.independent_images),
+        labelled_only,
     )
+    if (whole.labels == UNLABELLED).any():
+        beliefs = beliefs_of(validation.scores.take(validation.proof), weights)
+        plans = [(outcome(plan.choice).answers, speed(plan.choice)) for plan in planned]
+        wanted = worth_labelling(whole, beliefs, plans, len(passed), speed(chosen.choice), promise)
+        result = replace(result, to_label=wanted)
     if passed:
         return result
     if not reference_fits:
@@ -121,14 +154,39 @@ def recommend(
         return replace(result, status="limits conflict", chosen=tested(least_loss))
     if not planned:
         return replace(result, status="reference")
-    promising = most_promising(planned, budget, design_images)
-    unproven = tested(promising)
+    promising = designer.most_promising(designer.safest_first(found))
+    needed = _images_needed(promising, unproven := tested(promising), evidence, promise)
+    images = math.ceil(needed * len(validation.scores)) if needed else None
+    return replace(result, status="reference", unproven=unproven, images_needed=images)
+
+
+def _labelled_go_further(
+    designer: Designer, planned: list[Candidate], whole: Evidence, labelled_share: float
+) -> bool:
+    """Whether the proof should leave out the unlabelled images for now. It counts answers, and reads none."""
+    if not planned or labelled_share == 1 or labelled_share * whole.images < ENOUGH_TO_PROVE_ALONE:
+        return False
+    answered = np.mean(whole.labels != UNLABELLED) - labelled_share
+    # Answers come most useful first, so two thirds of them do the work of all.
+    wanted = 2 / 3 * (1 - labelled_share) * np.array([plan.changed for plan in planned])
+    shares = labelled_share + (1 - labelled_share) * np.minimum((answered + 1e-9) / (wanted + 1e-9), 1)
+    forecast, images = designer.forecast(planned), whole.independent_images
+    alone, together = forecast.passes(labelled_share * images), forecast.passes(images, shares)
+    return designer.saving(planned, alone) > designer.saving(planned, together)
+
+
+def _images_needed(plan: Candidate, tested: Tested, evidence: Evidence, promise: Promise) -> float | None:
+    """Return how many times as many images would prove a plan, with their labels."""
+    budget, confidence = promise.max_accuracy_drop, promise.bound_confidence
     # With too few images for a proof, a loss seen near or over the budget is mostly noise, so it is capped.
-    lost = max(promising.lost, promising.gained + min(unproven.loss, 0.75 * budget))
-    independent = images_to_prove(lost, promising.gained, budget, confidence)
+    lost = max(plan.lost, plan.gained + min(tested.loss, 0.75 * budget))
+    needs = [images_to_prove(lost, plan.gained, budget, confidence)]
+    if promise.max_changed_answers is not None:
+        needs.append(images_to_prove(plan.changed, 0, promise.max_changed_answers, confidence))
+    if None in needs:
+        return None
     # These images have just failed to prove it, so ask for at least twice as many.
-    needed = independent and math.ceil(max(independent / evidence.independent_images, 2) * len(float_scores))
-    return replace(result, status="reference", unproven=unproven, images_needed=needed)
+    return max(max(filter(None, needs)) / evidence.independent_images, 2)
 
 
 def _limits_at_frame_rate(limits: Limits, objective: Objective) -> Limits:
@@ -144,8 +202,6 @@ def _plain_reference(tables: Tables, reference: str, objective: Objective) -> Te
         Tested(
             Choice(*key, Plan.alone(reference)),
             table.per_exit([reference], objective.cost, objective.frame_rate)[0],
-            0,
-            0,
         )
         for key, (table, _) in tables.items()
         if key[1] == "fp32" and reference in table.costs

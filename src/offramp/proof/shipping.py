@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offramp.cascade.plan import Choice
+from offramp.config.promise import Promise
 from offramp.errors import Unsupported
 from offramp.proof.evidence import Evidence
 from offramp.proof.recommend import Recommendation, Tested
@@ -34,28 +35,25 @@ def last_that_holds(plans: int, holds: Callable[[int], bool]) -> int | None:
 
 def by_own_answers(
     planned: Recommendation,
-    budget: float,
+    promise: Promise,
     evidence: Evidence,
-    labels: NDArray[np.int64],
-    expected: NDArray[np.intp],
     scored: Answers,
     bundled: Answers,
 ) -> Recommendation:
     """Return the recommendation with the bounds of its bundles, and with a safer plan if it needs one.
 
-    `expected` holds the reference's answers. `bundled` raises Unsupported for a bundle that cannot run.
+    `bundled` raises Unsupported for a bundle that cannot run.
     """
     bundled = cache(bundled)
 
     def retested(entry: Tested) -> Tested:
         answers, choice = bundled(entry.choice), entry.choice
         is_reference = choice.precision == "fp32" and choice.plan == planned.reference.plan
-        if is_reference and (answers == expected).all():
-            return replace(entry, loss=0, bound=0)
-        loss, bound = evidence.loss_and_bound(answers != labels)
-        return replace(entry, loss=loss, bound=bound)
+        if is_reference and (answers == evidence.reference).all():
+            return Tested(choice, entry.cost)
+        return Tested(choice, entry.cost, *evidence.finding(answers))
 
-    passed = [entry for entry in planned.sequence if entry.bound <= budget]
+    passed = [entry for entry in planned.sequence if entry.keeps(promise)]
     if not passed:
         unproven = planned.unproven and retested(planned.unproven)
         return replace(planned, chosen=retested(planned.chosen), unproven=unproven)
@@ -64,9 +62,9 @@ def by_own_answers(
 
     def holds(position: int) -> bool:
         try:
-            if (bound := retested(passed[position]).bound) <= budget:
+            if (own := retested(passed[position])).keeps(promise):
                 return True
-            faults.append(f"its own answers gave a bound of {100 * bound:.2f} points")
+            faults.append(f"its own answers gave {own.shortfall(promise)}")
         except Unsupported as reason:
             faults.append(str(reason))
         faults[-1] = f"the bundle of {passed[position].choice} failed on the device: {faults[-1]}"
@@ -86,6 +84,6 @@ def by_own_answers(
     )
     if held is None:
         status = "reference" if planned.status == "proven" else planned.status
-        plain = retested(Tested(planned.reference, planned.reference_cost, 0, 0))
+        plain = retested(Tested(planned.reference, planned.reference_cost))
         return replace(planned, status=status, chosen=plain, fallback_reason=faults[-1])
     return replace(planned, chosen=retested(passed[held]), fallback_reason=faults[-1] if faults else None)

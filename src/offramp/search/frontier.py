@@ -1,7 +1,7 @@
 """A dense path of plans, from the safest to the cheapest."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 import numpy as np
@@ -31,27 +31,32 @@ Tables = Mapping[tuple[str, str], tuple[CostTable, Scores]]
 
 @dataclass(frozen=True)
 class Candidate:
-    """`lost` and `gained` are the shares of images that it is expected to lose and gain on the reference."""
+    """The shares of images that it is expected to lose and gain on the reference, and to answer otherwise."""
 
     choice: Choice
     cost: float
     lost: float
     gained: float
+    changed: float
+    answers: NDArray[np.intp] = field(compare=False)
 
 
-def label_beliefs(scores: Scores) -> NDArray[np.float32]:
-    """Return [image, class]: what all levels together believe, once weighed against the labels.
+def belief_weights(scores: Scores) -> dict[str, float]:
+    """Weigh the levels against the labels. With few labels, all count alike."""
+    if not scores.has_enough_labels:
+        return dict.fromkeys(scores.logits, 1 / len(scores.logits))
+    labelled = scores.labelled
+    names = sorted(labelled.logits, key=lambda name: labelled.wrong(name).mean())
+    fitted = labelled.thinned(max(FITTED_CELLS // labelled.logits[names[0]].shape[1], MIN_FITTED_IMAGES))
+    return dict(zip(names, fit_weights([fitted.logits[name] for name in names], fitted.labels), strict=True))
+
+
+def beliefs_of(scores: Scores, weights: Mapping[str, float]) -> NDArray[np.float32]:
+    """Return [image, class]: what all levels together believe.
 
     Plans differ on few images, so counting their errors is noisy. Expected errors rank them more steadily.
     """
-    names = sorted(scores.logits, key=lambda name: scores.wrong(name).mean())
-    classes = scores.logits[names[0]].shape[1]
-    fitted = scores.thinned(max(FITTED_CELLS // classes, MIN_FITTED_IMAGES))
-    weights = fit_weights([fitted.logits[name] for name in names], fitted.labels)
-    summed = sum(
-        np.float32(weight) * scores.logits[name] for name, weight in zip(names, weights, strict=True)
-    )
-    return softmax(summed, axis=1)
+    return softmax(sum(np.float32(weight) * scores.logits[name] for name, weight in weights.items()), axis=1)
 
 
 def candidates(
@@ -78,7 +83,8 @@ def candidates(
             lost, gained = (
                 float((beliefs[rows, a] * (answers != reference)).mean()) for a in (reference, answers)
             )
-            found.append(Candidate(Choice(key[0], key[1], point.plan), point.cost, lost, gained))
+            changed, choice = float((answers != reference).mean()), Choice(key[0], key[1], point.plan)
+            found.append(Candidate(choice, point.cost, lost, gained, changed, answers))
     return found
 
 

@@ -81,11 +81,14 @@ class Problem:
         losses: NDArray[np.float32] | None = None,
         limits: Limits | None = None,
     ) -> None:
-        """`losses` is [image, class]: what each answer counts as. By default a wrong one counts 1."""
+        """`losses` is [image, class]: what each answer counts as. By default a wrong one counts 1.
+
+        With `losses`, some of the images may be unlabelled.
+        """
         self.scores, self.table, self.objective = scores, table, objective
         self._losses, self._limits = losses, limits or Limits()
         self.classes = next(iter(scores.logits.values())).shape[1]
-        self._fitted = scores.thinned(max(FITTED_CELLS // self.classes, MIN_FITTED_IMAGES))
+        self._fitted = scores.labelled.thinned(max(FITTED_CELLS // self.classes, MIN_FITTED_IMAGES))
         self._last_step = cache(self._make_last_step)
 
     def thinned(self, images: int) -> "Problem":
@@ -95,7 +98,9 @@ class Problem:
 
     def trade_off(self, lam: float) -> TradeOff:
         """Error and cost count relative to those of the most accurate whole model."""
-        wholes = [name for name in self.table.costs if self.table.levels[name].kind == "whole"]
+        names = list(self.table.costs)
+        # A whole model may be refused in INT8 while its scouts are not.
+        wholes = [name for name in names if self.table.levels[name].kind == "whole"] or names
         base = min((self.point(self.chain((name,)), []) for name in wholes), key=lambda p: (p.error, p.cost))
         return TradeOff(lam, max(base.error, 1 / len(self.scores)), base.cost)
 

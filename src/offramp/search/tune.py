@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offramp.cascade.plan import Choice, Plan
-from offramp.cascade.tables import open_pairs
+from offramp.cascade.scores import Scores
+from offramp.cascade.tables import Pair, open_pairs
 from offramp.config.search import Objective
 from offramp.search.bayes import minimise
 from offramp.search.chains import shortlist
@@ -83,6 +84,14 @@ def tune(
     )
 
 
+def _with_labels(pair: Pair) -> Scores:
+    """Where labels are few, the answers of the largest whole model stand in for the others."""
+    if (scores := pair.scores("val")).has_enough_labels:
+        return scores.labelled
+    levels = [pair.table.levels[name] for name in pair.table.costs]
+    return scores.or_answers_of(max(levels, key=lambda level: (level.kind == "whole", level.macs)).name)
+
+
 def tune_plans(
     out: Path,
     costs: list[Path],
@@ -100,7 +109,8 @@ def tune_plans(
         if pair.precision not in precisions:
             continue
         measured = partial(real_cost, *key) if real_cost else None
-        tuned = tune(Problem(pair.scores("val"), pair.table, objective), lam, evaluations, seed, measured)
+        problem = Problem(_with_labels(pair), pair.table, objective)
+        tuned = tune(problem, lam, evaluations, seed, measured)
         found = {"objective": tuned.value, "trace": tuned.trace}
         shared = {"shared_plan": asdict(tuned.shared.plan), "shared_objective": tuned.shared_value}
         plans.append(asdict(Choice(*key, tuned.best.plan)) | found | shared)

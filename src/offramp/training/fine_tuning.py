@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from onnx import ModelProto
 from torch.nn import functional
 
+from offramp.cascade.scores import UNLABELLED
 from offramp.errors import OfframpError
 from offramp.graphs.folding import simplified
 from offramp.progress import note, progress
@@ -42,7 +43,7 @@ def fine_tuned(
     title: str,
     scratch: Path,
 ) -> tuple[ModelProto, History]:
-    """`inputs` gives the images at some rows of `labels` and `teacher`. It resumes after any epoch."""
+    """`inputs` gives the images at some rising rows of `labels` and `teacher`. It resumes after any epoch."""
     net = TorchGraph(model)
     is_transformer = any(node.op_type in ("LayerNormalization", "Softmax") for node in model.graph.node)
     rate = schedule.rate / (_TRANSFORMER_SLOWING if is_transformer else 1)
@@ -87,7 +88,9 @@ def fine_tuned(
 
 
 def _loss(logits: torch.Tensor, labels: NDArray[np.int64], teacher: NDArray[Any] | None) -> torch.Tensor:
-    on_labels = functional.cross_entropy(logits, torch.tensor(labels), label_smoothing=_SMOOTHING)
+    on_labels = functional.cross_entropy(
+        logits, torch.tensor(labels), ignore_index=UNLABELLED, reduction="none", label_smoothing=_SMOOTHING
+    ).mean()
     if teacher is None:
         return on_labels
     softened = (torch.tensor(teacher, dtype=torch.float32) / _TEMPERATURE).softmax(1)

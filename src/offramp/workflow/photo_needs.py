@@ -8,7 +8,7 @@ from pathlib import Path
 from offramp.config.settings import Settings
 from offramp.data.archives import is_archive
 from offramp.data.labels.tables import file_named, names_in
-from offramp.data.walking import data_files, is_image, is_table
+from offramp.data.walking import data_files, is_image, is_table, is_video
 from offramp.errors import OfframpError
 from offramp.framing.scan import are_small_and_alike
 from offramp.framing.views import Wanted, stated_framing
@@ -42,11 +42,13 @@ def has_photos(settings: Settings, dataset: str) -> bool:
     source = settings.datasets[dataset]
     if not source.has_image_files or source.source_size:
         return False
-    return _may_hold_photos(tuple(path for path in (source.path, source.held_out) if path))
+    labelled = tuple(path for path in (source.path, source.held_out) if path)
+    return _may_hold_photos(labelled or tuple(source.unlabelled))
 
 
 @cache
 def _may_hold_photos(paths: tuple[Path, ...]) -> bool:
+    # A video has no image's header, so it counts as large.
     images = [image for path in paths for image in _images_of(path)]
     return any(map(is_archive, paths)) or (bool(images) and not are_small_and_alike(images))
 
@@ -55,7 +57,9 @@ def _images_of(path: Path) -> list[Path]:
     # The prepare job says what is wrong with a source that cannot be listed.
     with suppress(OfframpError):
         if path.is_dir():
-            return [path / name for name, _ in data_files(path) if is_image(name)]
+            return [path / name for name, _ in data_files(path) if is_image(name) or is_video(name)]
+        if is_video(path.name):
+            return [path]
         if is_table(path.name):
             return [
                 file for file in takewhile(bool, (file_named(path, name) for name in names_in(path))) if file

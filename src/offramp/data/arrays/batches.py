@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from offramp.data.npz import MAX_UNPACKED_BYTES
+from offramp.data.arrays.npz import MAX_UNPACKED_BYTES
 from offramp.data.walking import CIFAR_FILE, IDX_FILE
 from offramp.errors import OfframpError
 from offramp.tabular import read_text

@@ -1,0 +1,1 @@
+"""Data sets that come as arrays, and not as image files."""

@@ -1,0 +1,1 @@
+"""Images without labels: listing, reading and splitting them, and the labels that come later."""
