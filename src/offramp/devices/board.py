@@ -13,7 +13,7 @@ from offramp.agent.run import read_manifest
 from offramp.agent.sensors import SENSORS
 from offramp.config.device import Device
 from offramp.devices.link import Link, LinkLost
-from offramp.devices.protocols import MeterFault
+from offramp.devices.meters import MeterFault
 from offramp.devices.recording import Recording
 from offramp.digests import file_digest
 from offramp.errors import OfframpError, about

@@ -1,3 +1,0 @@
-from offramp.devices.meters import MeterFault
-
-__all__ = ["MeterFault"]
