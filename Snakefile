@@ -8,6 +8,7 @@ from offramp.config.dataset import Source
 from offramp.config.promise import Promise
 from offramp.config.search import Objective
 from offramp.config.training import Training
+from offramp.terminal import following
 from offramp.workflow import photo_needs, session, state
 from offramp.workflow.boards import board_resource, runtime_packages
 from offramp.workflow.spec import command, job_spec, part
@@ -26,6 +27,7 @@ if not IS_MODULE:
 DEVICES = settings.measured_devices
 PRECISIONS = sorted({"fp32", *settings.precisions})
 LAMBDAS = [repr(lam + 0.0) for lam in sorted(settings.lambdas)]
+WITH_UNLABELLED = [name for name in settings.used_datasets if settings.datasets[name].unlabelled]
 BUNDLE_FILES = ("job.json", "cascade.onnx", "manifest.json", "run.py")
 MOST_THREADS = 16
 STARTED = time.time()
@@ -66,15 +68,19 @@ rule all:
     input:
         rules.report.output,
         expand(rules.deploy.output, dataset=settings.used_datasets, device=DEVICES),
+        expand(rules.to_label.output, dataset=WITH_UNLABELLED),
 
 
 onstart:
     session.check_devices(settings, workflow.dag.needrun_jobs())
+    following.follow(workflow.dag, settings, workflow.cores)
 
 
 onsuccess:
+    following.finish()
     session.print_verdict(workflow.dag.jobs)
 
 
 onerror:
+    following.finish()
     session.print_errors(workflow.dag.jobs, STARTED)

@@ -9,15 +9,21 @@ def export_spec(w):
     return spec("export_keras", [file, model.function_file], name=w.model, file=file, function=function)
 
 
-def import_spec(w):
+def exported_by(w):
     model = settings.models[w.model]
-    file = None if model.is_tensorflow else model.file
+    if model.is_tensorflow:
+        return rules.export_keras.output
+    return rules.export_source.output if model.is_converted else []
+
+
+def import_spec(w):
+    model, file = settings.models[w.model], onnx_file_of(w)
     return spec(
         "import_model",
         [file],
         name=w.model,
         file=file,
-        preprocess=None if model.is_built else model.preprocess,
+        preprocess=None if model.is_built or model.is_converted else model.preprocess,
         new_classifier=model.new_classifier or model.is_tuned_as_onnx,
         published_top1=None if model.is_trained else model.published_top1,
         unseen=model.is_new or dataset_of(w).unseen_by_model,
@@ -42,7 +48,7 @@ rule export_keras:
 rule import_model:
     input:
         data=data_of,
-        exported=lambda w: rules.export_keras.output if settings.models[w.model].is_tensorflow else [],
+        exported=exported_by,
         trained=if_built,
         geometry=lambda w: rules.find_geometry.output if photo_needs.is_tried(settings, w.model) else [],
     output:

@@ -1,6 +1,14 @@
-def geometry_spec(w):
+def onnx_file_of(w):
     model = settings.models[w.model]
-    file = None if model.is_tensorflow else model.file
+    return model.file if model.kind == "onnx_file" else None
+
+
+def converted_of(w):
+    return [] if onnx_file_of(w) else rules.export_source.output
+
+
+def geometry_spec(w):
+    model, file = settings.models[w.model], onnx_file_of(w)
     return spec(
         "find_geometry",
         [file],
@@ -20,7 +28,8 @@ def source_spec(w):
         model.outside_files.values(),
         name=w.model,
         file=model.file,
-        preprocess=model.preprocess,
+        weights=model.weights_file,
+        stated=model.preprocess.model_dump(exclude_unset=True),
         training={} if model.file else part(model, Training),
     )
 
@@ -40,7 +49,7 @@ rule export_source:
 rule find_geometry:
     input:
         survey=lambda w: expand(rules.survey.output, dataset=settings.models[w.model].dataset),
-        exported=lambda w: rules.export_source.output if settings.models[w.model].is_tensorflow else [],
+        exported=converted_of,
     output:
         GEOMETRY,
     log:
@@ -51,3 +60,23 @@ rule find_geometry:
         spec=geometry_spec,
     shell:
         command("find_geometry", "survey", "exported")
+
+
+rule find_classes:
+    input:
+        exported=converted_of,
+    output:
+        "results/models/{model}/classes/job.json",
+    log:
+        "results/logs/find_classes/{model}.log",
+    priority: 3
+    params:
+        spec=lambda w: spec(
+            "find_classes",
+            [onnx_file_of(w)],
+            name=w.model,
+            file=onnx_file_of(w),
+            listed=settings.models[w.model].preprocess.classes,
+        ),
+    shell:
+        command("find_classes", "exported")

@@ -24,6 +24,7 @@ set-threads:
   train_scout: 4
   shortlist_scouts: 8
   fine_tune: 8
+  recommend: 1
 set-resources:
   train:
     mem_mb: 8000 * 2 ** (attempt - 1)

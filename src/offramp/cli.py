@@ -6,6 +6,7 @@ import signal
 import sys
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from offramp.agent import run as bundle
 from offramp.errors import OfframpError
@@ -33,11 +34,26 @@ def _parser() -> argparse.ArgumentParser:
     def command(name: str, summary: str, more: str = "") -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=f"{summary}. {more}", allow_abbrev=False)
 
-    init = command("init", "Write a starter project that runs as it is")
+    init = command(
+        "init", "Write a config for your model and images", "Without --model, it writes a sample project."
+    )
     init.add_argument("folder", nargs="?", type=Path, default=Path(), help="default: here")
+    init.add_argument(
+        "--model", help="an .onnx, .pt2, .tflite or Keras file; timm:NAME; a Hugging Face name or folder"
+    )
+    init.add_argument("--weights", metavar="FILE", help="your own weights for timm:NAME")
+    path: dict[str, Any] = {"type": lambda text: Path(text).expanduser(), "metavar": "PATH"}
+    init.add_argument("--images", **path, help="such as a folder with train/CLASS/ and test/CLASS/")
+    init.add_argument("--held-out", **path, help="labelled images that the model has not trained on")
+    init.add_argument(
+        "--unlabelled", **path, action="append", default=[], help="photos or a video; may be repeated"
+    )
+    init.add_argument("--unseen", action="store_true", help="the model has trained on none of --images")
+    init.add_argument("--new-classifier", action="store_true", help="fit its last layer to your classes")
     run = command(
         "run", "Build whatever is out of date", "Other arguments go to Snakemake: -n, --cores 4, a target."
     )
+    run.add_argument("--verbose", action="store_true", help="show Snakemake's log instead of one bar")
     doctor = command("doctor", "Check each device's connection, Python, runtimes, disk and meter")
     for reader in (run, doctor):
         reader.add_argument(
@@ -58,16 +74,29 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _init(options: dict[str, Any]) -> str:
+    if not options["model"]:
+        from offramp.starter.sample import init_sample
+
+        if any(value for name, value in options.items() if name != "folder"):
+            raise OfframpError("Give --model too: your model's file, or a name such as timm:resnet18.")
+        return init_sample(options["folder"])
+    from offramp.terminal.screen import working
+
+    with working() as stage:
+        from offramp.starter.own_project import Request, init_own
+
+        return init_own(Request(**options), stage)
+
+
 def _dispatch(arguments: argparse.Namespace, others: list[str]) -> int:
     match arguments.command:
         case "init":
-            from offramp.workflow.launch import init
-
-            print(init(arguments.folder))
+            print(_init({name: value for name, value in vars(arguments).items() if name != "command"}))
         case "run":
-            from offramp.workflow.launch import launch
+            from offramp.terminal.launch import launch
 
-            launch(arguments.configfile, others)
+            launch(arguments.configfile, others, arguments.verbose)
         case "doctor":
             from offramp.devices.doctor import doctor
 

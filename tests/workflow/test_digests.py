@@ -61,12 +61,13 @@ def test_only_code_that_a_script_runs_changes_its_digest(digest_of):
         ("import offramp.p.q.deep", "p/templates/page.html"),
         ("pins = HOME / 'envs/pins.txt'", "../envs/pins.txt"),
         ("from offramp.agent import serve", "agent/trial"),
+        ("from offramp.sources.convert import converted", "sources/timm_name"),
         ("from offramp.workflow.gathering import gather", "workflow/gathering"),
     ],
 )
 def test_whatever_a_script_reaches_changes_its_digest(importing, edited, digest_of):
     package = {"p/__init__": "from .passed_on import x", "p/q/__init__": "", "p/q/deep": "from ...b import x"}
-    sources = package | {"agent/serve": "", "a": importing}
+    sources = package | {"agent/serve": "", "sources/convert": "", "a": importing}
     assert digest_of(**sources | {edited: "x = 1"}) != digest_of(**sources | {edited: "x = 2"})
 
 

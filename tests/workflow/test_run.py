@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -40,9 +41,19 @@ def test_the_summary_has_every_static_model_and_plan(project):
         assert mj == pytest.approx(ms * watts, rel=0.1)
 
 
-def test_the_terminal_shows_progress_and_none_of_tensorflows_banners(project):
-    assert "Training net" in project.progress
-    assert "oneDNN" not in project.progress
+def test_the_terminal_shows_stages_and_accuracy_and_no_log_or_banner(project):
+    assert re.search(r"\[#+-*\] [A-Z][a-z ]+, about [0-9 a-z]+ left", project.progress)
+    assert re.search(r"net scores [0-9.]+% on", project.progress)
+    assert not re.search("oneDNN|jobid|profile|it/s", project.progress)
+    assert "jobid" in min((project.folder / ".snakemake/log").iterdir()).read_text()
+
+
+def test_verbose_shows_snakemakes_log_and_a_wrong_argument_is_named(project):
+    assert "Building DAG" in offramp(project.folder, "run", "--verbose").stderr
+    for arguments, fault in {("--cores", "many"): "many", ("results/absent",): "No rule to produce"}.items():
+        done = offramp(project.folder, "run", *arguments, check=False)
+        assert done.returncode
+        assert fault in done.stderr
 
 
 def test_the_deployed_bundle_has_the_recommended_rows_accuracy(project):

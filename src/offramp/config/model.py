@@ -1,7 +1,9 @@
 """A model: trained here or imported, with its exits and scouts."""
 
+import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -19,27 +21,85 @@ def _scouts(value: Any) -> Any:
     return NO_SCOUTS if off else {} if value is True else value
 
 
+class Kind(NamedTuple):
+    is_one: Callable[[Path], bool]
+    written: str
+    extra: str = ""
+    """The optional dependencies that it needs."""
+
+
+KINDS = {
+    "timm_name": Kind(lambda path: str(path).startswith("timm:"), "timm:NAME", "timm"),
+    "keras_file": Kind(
+        lambda path: path.suffix.lower() in KERAS_SUFFIXES or (path / "saved_model.pb").is_file(),
+        ".keras, .h5, a folder with a saved_model.pb",
+    ),
+    "hugging_face": Kind(
+        lambda path: str(path).startswith("hf:") or (path / "config.json").is_file(),
+        "hf://OWNER/NAME, a folder with a config.json",
+        "transformers",
+    ),
+    "onnx_file": Kind(lambda path: path.suffix.lower() == ".onnx", ".onnx"),
+    "torch_export": Kind(lambda path: path.suffix.lower() == ".pt2", ".pt2", "pytorch"),
+    "tflite_file": Kind(lambda path: path.suffix.lower() == ".tflite", ".tflite"),
+}
+"""What `file` may be. Each key is a module in `offramp.sources`."""
+_WEIGHTS_SUFFIXES = (".pt", ".pth", ".bin", ".ckpt", ".safetensors", ".tar")
+
+
+def kind_of(file: Path) -> str:
+    return next((name for name, kind in KINDS.items() if kind.is_one(file)), "")
+
+
+def is_name(file: Path) -> bool:
+    """Whether a library downloads it, so that it is no path."""
+    return str(file).startswith(("timm:", "hf:"))
+
+
+def _named(value: Any) -> Any:
+    """Write a whole repository of the Hub as `hf:OWNER/NAME`. A local path comes first."""
+    if not isinstance(value, str):
+        return value
+    if found := re.fullmatch(r"(?i:timm):\s*(\S+)", value.strip()):
+        return f"timm:{found[1]}"
+    found = re.fullmatch(r"(hf:/*|https://huggingface\.co/)?(\w[\w.-]*)/([\w.-]+(?:@[\w.-]+)?)/?", value)
+    if not found or (not found[1] and Path(found[2]).exists()):
+        return value
+    if kind_of(last := Path(f"/{found[3]}")) or last.suffix.lower() in _WEIGHTS_SUFFIXES:
+        return value
+    return f"timm:{found[3]}" if found[2] == "timm" else f"hf:{found[2]}/{found[3]}"
+
+
 def _model_file(path: Path) -> Path:
-    if path.name == "saved_model.pb":
-        return path.parent
-    if path.suffix.lower() in (".onnx", *KERAS_SUFFIXES) or (path / "saved_model.pb").is_file():
+    if path.name in ("saved_model.pb", "config.json"):
+        path = path.parent
+    if kind_of(path):
         return path
+    if path.suffix.lower() in _WEIGHTS_SUFFIXES:
+        raise ValueError(
+            f"{path} holds weights or code, and offramp runs no file's code. Give the network as timm:NAME "
+            "and this as its weights, or export it with torch.onnx.export or torch.export.save"
+        )
     raise ValueError(
-        f"{path} must end in .onnx, {', '.join(KERAS_SUFFIXES)}, or be a folder with a saved_model.pb. "
-        "Export other models to ONNX"
+        f"{path} is none of {', '.join(kind.written for kind in KINDS.values())}. Export other models to ONNX"
     )
+
+
+ModelFile = Annotated[HubFile, BeforeValidator(_named), AfterValidator(_model_file)]
 
 
 class Model(Training):
     dataset: Name
     """A key under `datasets`. May be left out if there is only one."""
-    file: Annotated[HubFile, AfterValidator(_model_file)] | None = None
-    """A trained model to import: `.onnx`, `.keras`, `.h5` or a SavedModel's folder. A single file may be
+    file: ModelFile | None = None
+    """A trained model to import: `.onnx`, `.pt2`, `.tflite`, `.keras`, `.h5` or a SavedModel's folder;
+    `timm:NAME`; or a Hugging Face classifier, as `hf://OWNER/NAME` or its folder. A single file may be
     `hf://OWNER/REPOSITORY/FILE`."""
     new_classifier: bool = False
     """Replace an imported model's last layer with one fitted to this data set's classes."""
     preprocess: Preprocess = Preprocess()
-    """What a file's or a function's model expects. Other nets take only the resize and the crop from it."""
+    """What a file's or a function's model expects. Other nets take only the resize and the crop from it. A
+    timm or Hugging Face model brings its own, and keys given here replace those."""
     exits: Exits = "auto"
     """`auto`: chosen by operation count; on fewer than 20,000 photos, fine-tuned scouts take their place.
     `blocks`: after each max pooling; the default for the C2F nets. `none`: a static model, also without
@@ -63,11 +123,10 @@ class Model(Training):
             raise ValueError(
                 "joint needs a Keras file"
                 if self.joint
-                else "epochs needs a Keras or an ONNX file. For a "
-                "SavedModel, new_classifier fits the last layer to your classes"
+                else "epochs cannot train a SavedModel. new_classifier fits the last layer to your classes"
             )
         idle = {
-            "weights": origin not in APPLICATIONS,
+            "weights": origin not in APPLICATIONS and self.kind != "timm_name",
             "width": self.width != 1 and bool(self.file or self.function_file or self._has_one_width),
             "recipe": not self.is_trained or (self.is_tuned_as_onnx and self.recipe != "fine_tune"),
             "batch_size": not self.is_trained,
@@ -116,16 +175,31 @@ class Model(Training):
     def is_new(self) -> bool:
         """Whether it cannot have seen the user's images before."""
         brings_weights = self.file or self.weights_file or self.schedule["recipe"] == "fine_tune"
-        return self.is_trained and (self.weights == "imagenet" or not brings_weights)
+        is_published = self.weights == "imagenet" or (self.kind == "timm_name" and not self.weights_file)
+        return self.is_trained and (is_published or not brings_weights)
+
+    @property
+    def kind(self) -> str:
+        """A key of `KINDS`, or nothing if it has no file."""
+        return kind_of(self.file) if self.file else ""
 
     @property
     def is_tensorflow(self) -> bool:
-        return self.file is None or self.file.suffix.lower() != ".onnx"
+        """Whether it is exported from TensorFlow once its images are there to check the export on."""
+        return self.file is None or self.kind == "keras_file"
+
+    @property
+    def is_converted(self) -> bool:
+        """Whether it becomes ONNX once, before any data is prepared."""
+        return not self.is_tensorflow and self.kind != "onnx_file"
 
     @property
     def outside_files(self) -> dict[str, Path]:
         files = {"file": self.file, "weights": self.weights_file, "architecture": self.function_file}
-        return {key: file for key, file in files.items() if file}
+        if self.file and self.kind == "hugging_face":
+            parts = (path for path in self.file.glob("*") if path.suffix in (".json", ".safetensors", ".bin"))
+            files |= {"file": None} | {f"file/{part.name}": part for part in parts}
+        return {key: file for key, file in files.items() if file and not is_name(file)}
 
     @property
     def is_c2f(self) -> bool:

@@ -36,13 +36,10 @@ def _tables(section: type[BaseModel], path: str) -> Iterator[str]:
     for name, field in fields:
         unstated = field.is_required() or field.default in (None, [], {}) or section_of(field.annotation)
         default = "" if unstated else f"`{json.dumps(field.default).replace(chr(34), '')}`"
-        choices = ", ".join(
-            f"`{choice}`"
-            for choice in _choices(field.annotation)
-            if f"`{choice}`" not in str(field.description)
-        )
-        meaning = " ".join(str(field.description).split())
-        yield f"| `{name}` | {default} | {meaning}{f' Choices include {choices}.' if choices else ''} |"
+        meaning, choices = " ".join(str(field.description).split()), _choices(field.annotation)
+        if any(f"`{choice}`" not in meaning for choice in choices):
+            meaning += f" Choices: {', '.join(f'`{choice}`' for choice in choices)}."
+        yield f"| `{name}` | {default} | {meaning} |"
     for name, field in fields:
         if inner := section_of(field.annotation):
             yield from _tables(

@@ -42,7 +42,8 @@ class Training(Section):
     weights: Annotated[Literal["imagenet"], ANY_CASE] | HubFile | None = Field(
         None, union_mode="left_to_right"
     )
-    """What a `keras.applications` net starts from: `imagenet`, a weights file, or an `hf://` address."""
+    """What a `keras.applications` net starts from: `imagenet`, a weights file, or an `hf://` address. For a
+    `timm:` name, the file of your own weights."""
     width: float = Field(1.0, gt=0, le=8)
     """Multiplies the channels of every layer. Of the `keras.applications` nets, only MobileNets have it."""
     recipe: Annotated[Recipe, ANY_CASE] | None = None

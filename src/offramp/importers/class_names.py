@@ -1,16 +1,19 @@
-"""The names of its classes that an ONNX file carries."""
+"""The names of a model's classes, from its ONNX file or from a text file."""
 
 import ast
 import json
 import re
+import unicodedata
 from typing import Any
 
+from charset_normalizer import from_bytes
 from onnx import ModelProto
 
 from offramp.graphs.edit import settings_of
 
 _KEYS = ("id2label", "names", "classnames", "classlabels", "classes", "labels", "categories", "idxtoclass")
 _INVERSE_KEYS = ("label2id", "classtoidx")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def class_names(model: ModelProto) -> list[str] | None:
@@ -23,6 +26,23 @@ def class_names(model: ModelProto) -> list[str] | None:
     entries = {re.sub(r"[\W_]", "", entry.key.lower()): entry.value for entry in model.metadata_props}
     found = (_in_order(_parsed(entries[key])) for key in (*_KEYS, *_INVERSE_KEYS) if key in entries)
     return next(filter(None, found), None)
+
+
+def names_on_lines(content: bytes) -> list[str] | None:
+    """Read a file such as `labels.txt`. Its lines may be numbered, as in `0 cat` or `1: dog`."""
+    text = str(from_bytes(content, cp_isolation=_ENCODINGS).best() or "").lstrip("\ufeff")
+    names = _in_order(_parsed(re.sub(r"\s*[\r\n]\s*", "\n", text))) or []
+    numbered = [match for name in names if (match := re.fullmatch(r"(\d+)[\s:,;]+(.+)", name))]
+    by_number = {int(match[1]): match[2] for match in numbered}
+    first = min(by_number, default=0)
+    if first in (0, 1) and sorted(by_number) == list(range(first, first + len(names))):
+        names = [by_number[number] for number in sorted(by_number)]
+    return [unicodedata.normalize("NFC", name) for name in names] or None
+
+
+def names_in_config(config: dict[str, Any]) -> list[str] | None:
+    """Take the `config.json` of a model of transformers or timm."""
+    return _in_order(config.get("id2label") or config.get("label_names"))
 
 
 def _parsed(text: str) -> Any:

@@ -1,6 +1,7 @@
 """Match a model's outputs to a data set's classes."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -24,6 +25,15 @@ def carried_classes(carried: list[str] | None, classes: list[str]) -> list[str] 
     return None
 
 
+def distinct(names: list[str]) -> list[str]:
+    """Number the repeats: ImageNet has two classes named crane."""
+    seen, result = Counter[str](), []
+    for name in names:
+        seen[name.casefold()] += 1
+        result.append(f"{name} ({count})" if (count := seen[name.casefold()]) > 1 else name)
+    return result
+
+
 def class_order(listed: list[str] | None, classes: list[str], outputs: int) -> list[int] | None:
     """Return the model's output for each of the data set's classes, or None if they line up."""
     if outputs != len(listed or classes):
@@ -32,7 +42,7 @@ def class_order(listed: list[str] | None, classes: list[str], outputs: int) -> l
             f"it has {outputs} outputs, but {where} has {len(listed or classes)} classes. If it was trained "
             "for other classes, set new_classifier: true."
         )
-    if not listed or listed == classes:
+    if not listed or distinct(listed) == classes:
         return None
     if sorted(listed) != sorted(classes):
         odd = sorted(set(listed) ^ set(classes)) or listed
@@ -64,6 +74,10 @@ def evident_order(outcome: Outcome) -> NDArray[np.intp]:
         if mends and beyond_chance(gained, lost, tries=len(best)):
             order[cycle] = best[cycle]
     return order
+
+
+def in_evident_order(outcome: Outcome) -> Outcome:
+    return Outcome(outcome.logits[:, evident_order(outcome)], outcome.labels)
 
 
 def is_certain(order: NDArray[np.intp], outcome: Outcome) -> bool:

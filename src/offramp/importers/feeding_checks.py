@@ -9,10 +9,10 @@ import numpy as np
 from offramp.config.preprocess import Preprocess
 from offramp.data.prepared import Prepared, Split
 from offramp.errors import OfframpError
-from offramp.importers.class_order import best_order, evident_order, is_certain
+from offramp.importers.class_order import best_order, evident_order, in_evident_order, is_certain
 from offramp.importers.evidence import Outcome
 
-IMAGENET_MEAN = [0.485, 0.456, 0.406]
+IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 _PLAIN = {"mean": [0.0], "std": [1.0], "channels": "rgb"}
 _ANY_IMAGES: list[dict[str, Any]] = [
     {"divide": 255},
@@ -20,7 +20,7 @@ _ANY_IMAGES: list[dict[str, Any]] = [
     {"divide": 255, "mean": [0.5], "std": [0.5]},
 ]
 _COLOUR_IMAGES: list[dict[str, Any]] = [
-    {"divide": 255, "mean": IMAGENET_MEAN, "std": [0.229, 0.224, 0.225]},
+    {"divide": 255, "mean": IMAGENET_MEAN, "std": IMAGENET_STD},
     {"divide": 1, "mean": [103.939, 116.779, 123.68], "channels": "bgr"},
 ]
 _FIRST_LOOK, _EACH_CLASS, _MOST_SUSPECT_IMAGES = 48, 20, 1000
@@ -33,7 +33,7 @@ def check_feeding(
     """`judge` runs the model under a preprocessing, and gives logits in the data set's order."""
     plain = judge(given, images)
     rivals = []
-    for option in _other_scales(given, channels):
+    for option in other_scales(given, channels):
         other = given.model_copy(update=option)
         if new_classifier or _may_beat(judge, other, images, plain):
             rivals.append((option, judge(other, images)))
@@ -45,7 +45,7 @@ def check_feeding(
         reordered = Outcome(plain.logits[:, order], plain.labels)
         if not best or reordered.accuracy > best[1].accuracy:
             # If both are wrong, the scale comes first: an order found under a wrong one may be false.
-            mended = [(option, _in_evident_order(outcome)) for option, outcome in rivals]
+            mended = [(option, in_evident_order(outcome)) for option, outcome in rivals]
             option, outcome = max(mended, key=lambda rival: rival[1].accuracy, default=({}, plain))
             if outcome.clearly_beats(reordered):
                 raise OfframpError(_scale_advice(plain, option, outcome, " and its classes in another order"))
@@ -55,7 +55,7 @@ def check_feeding(
         raise OfframpError(_scale_advice(plain, *best))
 
 
-def _other_scales(given: Preprocess, channels: int) -> list[dict[str, Any]]:
+def other_scales(given: Preprocess, channels: int) -> list[dict[str, Any]]:
     own = given.model_dump(include={"divide", *_PLAIN})
     options = [_PLAIN | option for option in _ANY_IMAGES + (_COLOUR_IMAGES if channels == 3 else [])]
     if channels == 3:
@@ -70,10 +70,6 @@ def _may_beat(judge: Judge, other: Preprocess, images: Split, plain: Outcome) ->
     return bool(own < 0.5 or judge(other, images.take(few)).accuracy > own - 0.1)
 
 
-def _in_evident_order(outcome: Outcome) -> Outcome:
-    return Outcome(outcome.logits[:, evident_order(outcome)], outcome.labels)
-
-
 def _with_suspect_classes(judge: Judge, given: Preprocess, data: Prepared, plain: Outcome) -> Outcome:
     """Among many classes, a sample has too few images of two that changed places. So try more of those."""
     classes = np.arange(len(data.classes))
@@ -83,12 +79,13 @@ def _with_suspect_classes(judge: Judge, given: Preprocess, data: Prepared, plain
     each = min(_EACH_CLASS, max(_MOST_SUSPECT_IMAGES // max(len(suspects), 1), 3))
     if not len(suspects) or seen[suspects].min() >= each:
         return plain
-    labels = np.concatenate([data.design.labels, data.train.labels])
+    designs = data.design.labelled
+    labels = np.concatenate([designs.labels, data.train.labels])
 
     def outcome_of_first(count: int, chosen: Any) -> Outcome:
         rows = np.concatenate([np.flatnonzero(labels == label)[-count:] for label in chosen])
-        design = rows < data.design_images
-        more = data.design.take(rows[design]).followed_by(data.train.take(rows[~design] - data.design_images))
+        design = rows < len(designs)
+        more = designs.take(rows[design]).followed_by(data.train.take(rows[~design] - len(designs)))
         return judge(given, more) if len(more) else plain
 
     # A few images clear most of them.

@@ -36,7 +36,10 @@ def find_geometry(
     file: Path | None = None,
     exported: Path | None = None,
 ) -> None:
-    """A model that is `fine_tuned` will learn any framing, so only its size counts."""
+    """A model that is `fine_tuned` will learn any framing, so only its size counts.
+
+    With no labels, and so no classes, nothing can be tried.
+    """
     record = read_json(survey / "survey.json")
     if not record["labels"]:
         return
@@ -49,9 +52,10 @@ def find_geometry(
 
     with about(f"models.{name}"):
         given = load_onnx(exported / "model.onnx" if exported else Path(str(file)))
-        source = inspect(given, None if new_classifier or fine_tuned else len(record["classes"]))
+        untried = fine_tuned or not record["classes"]
+        source = inspect(given, None if new_classifier or untried else len(record["classes"]))
         try:
-            if fine_tuned:
+            if untried:
                 trial = Trial(stated_framing(preprocess) or usual_framings(source, preprocess, False)[0])
             else:
                 labels = np.array(record["labels"])

@@ -1,4 +1,4 @@
-"""Import an ONNX model, a user's or one exported from Keras."""
+"""Import an ONNX model, a user's or one converted from another kind."""
 
 import logging
 from dataclasses import replace
@@ -10,6 +10,7 @@ from offramp.config.preprocess import Preprocess
 from offramp.data.prepared import Prepared, Split, open_prepared
 from offramp.errors import OfframpError, about
 from offramp.framing.views import Framing, Trial, on_stored_images, read_trial, with_framing
+from offramp.graphs.edit import work_of
 from offramp.graphs.inference import CHECK_IMAGES, REFUSALS
 from offramp.importers.checks import check_published, is_near_chance
 from offramp.importers.class_order import carried_classes, class_order
@@ -19,7 +20,7 @@ from offramp.importers.geometry import try_framings
 from offramp.importers.last_layer import refitted
 from offramp.importers.onnx_file import imported, load_onnx, source_scores
 from offramp.importers.onnx_graph import Source, inspect, with_logits, wrapped
-from offramp.progress import note
+from offramp.progress import note, timed_work
 from offramp.stored import read_json, write_json
 
 MOST_DESIGN_IMAGES = 1000
@@ -41,9 +42,9 @@ def import_model(
     geometry: Path | None = None,
     published_top1: float | None = None,
 ) -> None:
-    """Take `file`, or the export rule's folder. The train rule's has the preprocessing of what it built.
+    """Take `file`, or an export rule's folder. Without `preprocess`, that or the train rule's folder has it.
 
-    `import.json` gets the preprocessing from a photo, the one from a stored image, and the accuracy.
+    `import.json` gets the preprocessing from a photo, the one from a stored image, its work and accuracy.
     """
     prepared = open_prepared(data)
     if new_classifier:
@@ -55,7 +56,8 @@ def import_model(
                 "would be inflated. Give the data set val or test folders, or held_out: a folder of new "
                 "images. If the model has seen none of them, say so with unseen_by_model: true."
             )
-        how = Preprocess(**read_json(trained / "input.json")["preprocess"]) if trained else preprocess
+        stating = trained or (None if preprocess else exported)
+        how = Preprocess(**read_json(stating / "input.json")["preprocess"]) if stating else preprocess
         assert how
         learnt_here = bool(trained and read_json(trained / "history.json")["curves"])
         given = load_onnx(exported / "model.onnx" if exported else Path(str(file)))
@@ -68,24 +70,51 @@ def import_model(
                 how = with_framing(how, trial.framing)
             in_graph = on_stored_images(how, prepared.framing)
             model = _converted(source, in_graph, prepared, new_classifier)
-            if not learnt_here:
+            if not learnt_here and len(prepared.to_choose_with(1)):
                 _check_feeding(source, in_graph, prepared, model, new_classifier)
             if trial:
                 _check_framing(trial, prepared)
             if new_classifier:
                 model = refitted(model, prepared.train, len(prepared.classes), keep=False)
-            design = outcome_of(model, prepared.design.spread(MOST_DESIGN_IMAGES))
-            note("%s scores %.1f%% on %d design images.", name, 100 * design.accuracy, len(design.labels))
-            _check_above_chance(model, prepared, design, learnt_here, name)
+            design = _on_design_images(model, how, prepared, name)
+            if design:
+                _check_above_chance(model, prepared, design, learnt_here, name)
         except REFUSALS as error:
             raise OfframpError(f"ONNX Runtime cannot run it on these images: {error}") from error
-        if published_top1 is not None and not (learnt_here or new_classifier):
-            groups = prepared.val_groups
-            count = len(design.labels) if groups is None else len(set(groups[: prepared.design_images]))
+        if design and published_top1 is not None and not (learnt_here or new_classifier):
+            groups, labelled = prepared.val_groups, len(prepared.design.labelled)
+            count = len(design.labels) if groups is None else len(set(groups[:labelled]))
             check_published(design.accuracy, published_top1, count)
     onnx.save(model, out / "model.onnx")
-    record = {"preprocess": how.model_dump(), "preprocess_in_graph": in_graph.model_dump()}
-    write_json(out / "import.json", record | {"top1": design.accuracy, "design_images": len(design.labels)})
+    record = {
+        "preprocess": how.model_dump(),
+        "preprocess_in_graph": in_graph.model_dump(),
+        "work": work_of(model),
+        "top1": design.accuracy if design else None,
+        "design_images": len(design.labels) if design else 0,
+    }
+    write_json(out / "import.json", record)
+
+
+def _on_design_images(model: onnx.ModelProto, how: Preprocess, data: Prepared, name: str) -> Outcome | None:
+    """Say how it scores, if any have labels. Its speed there is the first sign of how long a run takes."""
+    labelled = data.design.labelled
+    images = labelled.spread(MOST_DESIGN_IMAGES) if len(labelled) else data.design.spread(CHECK_IMAGES)
+    with timed_work(work_of(model) * len(images)):
+        outcome = outcome_of(model, images)
+    if len(labelled):
+        note("%s scores %.1f%% on %d design images.", name, 100 * outcome.accuracy, len(images))
+        return outcome
+    if len(data.train):
+        note("%s: no held-out image has a label, so its accuracy is unknown.", name)
+    else:
+        log.warning(
+            "%s: with no labels, nothing shows that its preprocess is right: %s. Compare that with your "
+            "training code. Under a wrong one, every figure is about a damaged model.",
+            name,
+            f"divide {how.divide:g}, mean {how.mean}, std {how.std}, {how.channels}",
+        )
+    return None
 
 
 def _trial(
@@ -94,6 +123,8 @@ def _trial(
     """Photos were tried before they were stored. Images that are stored whole are tried here."""
     if data.framing:
         return read_trial(geometry) if geometry else None
+    if not len(data.to_choose_with(1)):
+        return None
     resized, final = how.sizes(data.image_shape, source.shape)
     height, width = data.image_shape[:2]
     if max(final) < LEAST_CROPPED_SIDE and height * final[1] == width * final[0]:

@@ -11,6 +11,7 @@ from scipy.special import softmax
 
 from offramp.config.preprocess import Preprocess
 from offramp.errors import OfframpError
+from offramp.framing.views import USUAL_SIDE
 from offramp.graphs.inference import Runner, require_same
 from offramp.importers.onnx_graph import Source, with_logits, wrapped
 
@@ -27,6 +28,11 @@ def load_onnx(path: Path) -> onnx.ModelProto:
 def source_scores(source: Source, how: Preprocess, images: NDArray[Any]) -> NDArray[np.float32]:
     """Return the graph's own scores, [image, output], for stored images."""
     return Runner(wrapped(source, how, images.shape[1:]))(images)[0].reshape(len(images), -1)
+
+
+def output_count(source: Source) -> int:
+    shape = [side or USUAL_SIDE for side in source.shape]
+    return source_scores(source, Preprocess(), np.zeros((1, *shape), np.uint8)).shape[1]
 
 
 def imported(

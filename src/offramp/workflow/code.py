@@ -25,8 +25,13 @@ RUNNER = {f"offramp.workflow.{name}" for name in ("job", "reuse", "costly_produc
 """These decide whether a job runs, and not what it makes."""
 RUN_PY = "offramp.agent.run"
 """Bundles need it to be one file, so it has several jobs. Others depend only on what they take from it."""
-SERVER = "offramp.agent.serve"
-"""It goes to a device with every module beside it, and starts some of them without importing them."""
+LOADS_BY_NAME = (
+    "offramp.agent.serve",
+    "offramp.agent.sensors",
+    "offramp.devices.meters",
+    "offramp.sources.convert",
+)
+"""These start the modules beside them by name, with no import statement."""
 
 
 class _Part(NamedTuple):
@@ -112,7 +117,7 @@ def _parts(path: Path, module: str) -> dict[str, _Part]:
     package = module if is_package else module.rpartition(".")[0]
     parsed = _remembered(f"{module} {package} ".encode() + source, lambda: _parse(source, module, package))
     parts = {name: _Part(*part) for name, part in parsed.items()}
-    if module == SERVER:
+    if module in LOADS_BY_NAME:
         parts[""].imports.extend(f"{package}.{other.stem}" for other in path.parent.glob("[!_]*.py"))
     places = [HOME / name for name in parts[""].files]
     if is_package:

@@ -27,7 +27,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from offramp.digests import file_digest
 from offramp.errors import ERROR_MARK, OfframpError
-from offramp.progress import NOTES
+from offramp.progress import JOB, NOTES, Reporter, is_quiet, report
 from offramp.workflow.gathering import gathered
 from offramp.workflow.publishing import publish, read_record, work_folder, write_record
 from offramp.workflow.reuse import Record, Reuse, digest_of
@@ -175,7 +175,8 @@ def _start_logging(log: Path) -> None:
         filename=log, filemode="w", encoding="utf-8", format="%(asctime)s %(message)s", force=True
     )
     logging.captureWarnings(True)
-    terminal = logging.StreamHandler()
+    os.environ[JOB] = str(log)
+    terminal = Reporter() if is_quiet() else logging.StreamHandler()
     terminal.setLevel(logging.WARNING)
     logging.getLogger("offramp").addHandler(terminal)
     logging.getLogger("offramp").setLevel(logging.INFO)
@@ -183,7 +184,10 @@ def _start_logging(log: Path) -> None:
 
 
 def _fail(message: str) -> None:
-    print(f"\nError: {message}\n", file=sys.stderr)
+    if is_quiet():
+        report(text=f"Error: {message}", failed=True)
+    else:
+        print(f"\nError: {message}\n", file=sys.stderr)
     logging.getLogger("offramp").info("%s%s", ERROR_MARK, message)
     sys.exit(1)
 

@@ -10,6 +10,7 @@ from snakemake.utils import update_config
 from offramp.config.load import load_settings, read_yaml
 from offramp.config.settings import Settings
 from offramp.errors import ERROR_MARK, OfframpError
+from offramp.progress import is_quiet
 from offramp.workflow.boards import expected_seconds
 from offramp.workflow.user_files import outside_digests
 
@@ -57,7 +58,8 @@ def check_devices(settings: Settings, due: Iterable[Any]) -> None:
             if faults := [str(found) for found in examine(name, device) if not found.ok]:
                 sys.exit("\n".join(["A device is not ready, so nothing was run:", *faults]))
             minutes = expected_seconds(settings, device, jobs) / 60
-            print(f"Measuring on {name} will take about {max(minutes, 1):.0f} min.", file=sys.stderr)
+            if not is_quiet():
+                print(f"Measuring on {name} will take about {max(minutes, 1):.0f} min.", file=sys.stderr)
 
 
 def print_verdict(jobs: Iterable[Any]) -> None:
@@ -68,6 +70,8 @@ def print_verdict(jobs: Iterable[Any]) -> None:
 
 def print_errors(jobs: Iterable[Any], since: float) -> None:
     """Repeat what the failed jobs said, which Snakemake's own messages have scrolled away."""
+    if is_quiet():
+        return
     logs = [Path(log) for job in jobs for log in job.log]
     texts = [log.read_text("utf-8") for log in logs if log.exists() and log.stat().st_mtime >= since]
     for message in dict.fromkeys(text.partition(ERROR_MARK)[2] for text in texts if ERROR_MARK in text):

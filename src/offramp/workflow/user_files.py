@@ -33,7 +33,7 @@ def outside_digests(path: Path) -> dict[str, str]:
         before = known["files"].get(name)
         files[name] = before if before and before[0] == stamp else [stamp, _digest(name, Path(file))]
     if files != known["files"] or names != known.get("names"):
-        known = {"files": files, "names": names, "beside": _external_weights(path)}
+        known = {"files": files, "names": names, "beside": external_weights(path)}
         CACHE.mkdir(parents=True, exist_ok=True)
         entry.write_text(json.dumps(known))
     content = json.dumps({name: digest for name, (_, digest) in files.items() if digest})
@@ -78,7 +78,7 @@ def _files_of(path: Path, names: list[str]) -> Sequence[tuple[str, os.DirEntry[s
     return [("", path), *((str(file), file) for file in files if file)]
 
 
-def _external_weights(path: Path) -> list[str]:
+def external_weights(path: Path) -> list[str]:
     if path.suffix.lower() != ".onnx" or path.is_dir():
         return []
     import onnx

@@ -1,0 +1,1 @@
+"""`offramp init`: write a project that runs as it is."""

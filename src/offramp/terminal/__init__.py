@@ -1,0 +1,1 @@
+"""What `offramp run` and `offramp init` show while they work."""

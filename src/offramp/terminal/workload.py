@@ -1,0 +1,175 @@
+"""How much work each job is, in seconds of one core of a usual machine.
+
+The figures follow from the model's operations and the numbers of images and steps. `forecast.py` scales them
+by the pace that it sees.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from offramp.config.model import Model
+from offramp.config.settings import Settings
+from offramp.data.photos import ENOUGH_FOR_SCRATCH, LEAST_SIDE
+from offramp.data.prepared import open_prepared
+from offramp.levels.budget import BATCH_SIZE, tuning_steps
+from offramp.stored import read_json
+
+INFERENCE_S = 1e-11
+"""For one unit of `work_of`."""
+_TRAINING_S, _TRAINING_IMAGE_S = 6.2e-11, 3.3e-3
+_DECODING_S, _FRAMING_S = 1.2e-3, 1.6e-3
+_PYTHON_S, _TORCH_S, _TENSORFLOW_S = 1, 5, 8
+"""To start a job that loads these."""
+_USUAL_RUNGS, _USUAL_PROBES = (2.5e7, 6e7, 1.5e8, 2.2e8), 1.2e9
+"""The work of the scouts that are usually kept for photos, and of all the pretrained ones that are probed."""
+_LONGER = {"quick": 1, "full": 4}
+
+
+class Load(NamedTuple):
+    serial_s: float
+    parallel_s: float = 0
+    """The part that the job's threads share."""
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """What is known of a model and its data so far. The defaults stand in until then."""
+
+    work: float = 5e8
+    train: int = 3000
+    held_out: int = 3000
+    side: int = 224
+    rungs: tuple[float, ...] | None = None
+    """The work of each scout for photos, once they are chosen."""
+
+
+class Workload:
+    def __init__(self, settings: Settings, model: Model, sizes: Sizes, wildcards: dict[str, str]) -> None:
+        self._effort, self._model, self._sizes, self._wildcards = settings.effort, model, sizes, wildcards
+        self._evaluations = settings.search.evaluations
+        self._one_s, self._images = INFERENCE_S * sizes.work, sizes.train + sizes.held_out
+        self._are_photos = sizes.side >= LEAST_SIDE
+        self._are_few_photos = self._are_photos and sizes.train < ENOUGH_FOR_SCRATCH
+        usual = _USUAL_RUNGS[: len(model.chosen_scouts.fine_tuned) * self._are_photos]
+        self._rungs = usual if sizes.rungs is None else sizes.rungs
+        self._levels_s = self._one_s + INFERENCE_S * sum(self._rungs)
+        self._in_int8 = wildcards.get("precision") == "int8"
+
+    def of(self, rule: str) -> Load:
+        """Each method below is named for a rule."""
+        method: Callable[[], Load] = getattr(self, f"_{rule}", lambda: Load(_PYTHON_S))
+        return method()
+
+    def _survey(self) -> Load:
+        return Load(_PYTHON_S, _DECODING_S * self._images)
+
+    def _prepare(self) -> Load:
+        return Load(_PYTHON_S, _FRAMING_S * self._images)
+
+    def _export_source(self) -> Load:
+        return Load(2 * _TENSORFLOW_S)
+
+    _export_keras = _export_source
+
+    def _find_geometry(self) -> Load:
+        return Load(5, 1500 * self._one_s)
+
+    _import_model = _find_geometry
+
+    def _train(self) -> Load:
+        images = self._model.schedule["epochs"] * self._sizes.train
+        return Load(_TENSORFLOW_S, images * _training_s(self._sizes.work))
+
+    _fine_tune = _train
+
+    def _cache_logits(self) -> Load:
+        return Load(_PYTHON_S, self._sizes.train * self._one_s)
+
+    @property
+    def _has_exits(self) -> bool:
+        return not (self._are_few_photos and self._model.has_optional_exits)
+
+    def _cache_features(self) -> Load:
+        views = min(3 * self._sizes.train, 100_000) * min(_LONGER[self._effort], 2)
+        return Load(_PYTHON_S, self._has_exits * views * (self._one_s + 2e-4))
+
+    def _train_heads(self) -> Load:
+        steps = self._model.heads.steps or min(1500, self._sizes.train // 4) * min(_LONGER[self._effort], 3)
+        return Load(_TENSORFLOW_S + self._has_exits * 3 * (5 + 0.02 * steps))
+
+    def _train_scout(self) -> Load:
+        if self._are_few_photos and self._model.has_optional_scouts:
+            return Load(_TENSORFLOW_S)
+        steps = self._model.scouts.steps or min(3000, self._sizes.train // 4) * _LONGER[self._effort]
+        work = float(self._wildcards["size"]) * self._sizes.work
+        return Load(2 * _TENSORFLOW_S + steps * 128 * (1e-4 + _TRAINING_S / 2 * work))
+
+    def _shortlist_scouts(self) -> Load:
+        if not self._are_photos:
+            return Load(_TORCH_S)
+        scouts, images = (
+            self._model.chosen_scouts,
+            min(self._sizes.train, 1000) + min(self._sizes.held_out / 7, 600),
+        )
+        copies = sum(side**2 for side in scouts.resolutions) * self._sizes.work
+        probes = len(scouts.resolutions) + 10 * bool(scouts.pretrained)
+        work = copies + _USUAL_PROBES * bool(scouts.pretrained)
+        return Load(_TORCH_S + 3 * probes, 1.3 * images * work * INFERENCE_S)
+
+    def _tune_scout(self) -> Load:
+        if (at := int(self._wildcards["rung"]) - 1) >= len(self._rungs):
+            return Load(_TORCH_S)
+        steps = self._model.scouts.steps or tuning_steps(self._rungs[at], self._sizes.train, self._effort)
+        return Load(2 * _TORCH_S + steps * BATCH_SIZE * _training_s(self._rungs[at]))
+
+    def _make_levels(self) -> Load:
+        nets = 1 + len(self._rungs)
+        return Load(_PYTHON_S + nets * (8 if self._in_int8 else 0.5) + 1000 * self._in_int8 * self._levels_s)
+
+    def _score(self) -> Load:
+        return Load(_PYTHON_S, self._sizes.held_out * self._levels_s * (0.7 if self._in_int8 else 1.1))
+
+    def _profile(self) -> Load:
+        return Load(5 + 2 * len(self._rungs) + 200 * self._levels_s)
+
+    def _recommend(self) -> Load:
+        return Load(6)
+
+    def _deploy(self) -> Load:
+        return Load(10 + self._sizes.held_out * (self._one_s + self._levels_s) / 4)
+
+    def _tune(self) -> Load:
+        return Load(_TORCH_S + self._evaluations / 3)
+
+    _tune_on_device = _tune
+
+    def _measure(self) -> Load:
+        return Load(4)
+
+    def _report(self) -> Load:
+        return Load(8)
+
+
+def _training_s(work: float) -> float:
+    return _TRAINING_IMAGE_S + _TRAINING_S * work
+
+
+def _with_images(sizes: Sizes, folder: Path) -> Sizes:
+    data = open_prepared(folder)
+    held_out = len(data.val) + len(data.test)
+    return replace(sizes, train=len(data.all_train), held_out=held_out, side=min(data.image_shape[:2]))
+
+
+def _with_work(sizes: Sizes, folder: Path) -> Sizes:
+    return replace(sizes, work=read_json(folder / "import.json")["work"])
+
+
+def _with_rungs(sizes: Sizes, folder: Path) -> Sizes:
+    rungs = read_json(folder / "shortlist.json")["rungs"]
+    return replace(sizes, rungs=tuple(rung["share"] * sizes.work for rung in rungs))
+
+
+SIZING_RULES = {"prepare": _with_images, "import_model": _with_work, "shortlist_scouts": _with_rungs}
+"""What each of these rules' products tells."""

@@ -1,0 +1,46 @@
+import zipfile
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from offramp.errors import OfframpError
+from offramp.sources.convert import Origin, converted
+from support import nets
+
+RNG = np.random.default_rng(0)
+KERNEL, WEIGHTS = np.float32(RNG.normal(size=(3, 3, 3, 64))), np.float32(RNG.normal(size=(64, 3)))
+
+
+def net(images):
+    features = tf.reduce_mean(tf.nn.relu(tf.nn.conv2d(images, KERNEL, 2, "SAME")), [1, 2])
+    return tf.nn.softmax(features @ WEIGHTS / 20)
+
+
+def saved(file, optimised=False, types=()):
+    function = tf.function(net).get_concrete_function(tf.TensorSpec((1, 8, 8, 3)))
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([function], tf.Module())
+    converter.optimizations = [tf.lite.Optimize.DEFAULT] * optimised
+    converter.target_spec.supported_types = types
+    file.write_bytes(converter.convert())
+    return file
+
+
+@pytest.mark.parametrize("half", [False, True])
+def test_a_float_file_answers_as_its_net_and_brings_its_labels(half, tmp_path):
+    file = saved(tmp_path / "net.tflite", half, [tf.float16] * half)
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.writestr("labels.txt", "rock\npaper\nscissors\n")
+    source, images = converted(Origin(file)), RNG.random((4, 8, 8, 3), np.float32)
+    np.testing.assert_allclose(nets.run(source.model, images), net(images), atol=1e-3)
+    assert source.classes == ["rock", "paper", "scissors"]
+
+
+def test_a_quantised_or_damaged_file_is_refused(tmp_path):
+    file = saved(tmp_path / "net.tflite", optimised=True)
+    with pytest.raises(OfframpError, match="already quantised"):
+        converted(Origin(file))
+    for content in (b"", b"no model at all", file.read_bytes()[:200]):
+        file.write_bytes(content)
+        with pytest.raises(OfframpError, match=r"not a valid \.tflite file"):
+            converted(Origin(file))
