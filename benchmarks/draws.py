@@ -1,20 +1,33 @@
 """A finished project's held-out images as one pool, from which other validation sets can be drawn."""
 
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from offramp.cascade.plan import Choice
-from offramp.cascade.routing import route
-from offramp.cascade.scores import Scores
+from offramp.cascade.routing import routes
+from offramp.cascade.scores import UNLABELLED, Scores
 from offramp.cascade.tables import open_pairs
 from offramp.config.load import load_settings, read_yaml
+from offramp.config.promise import Promise
 from offramp.data.prepared import open_prepared
+from offramp.proof.design import Design, design_proof
 from offramp.proof.evidence import Validation
 from offramp.proof.recommend import recommend
+from offramp.search.frontier import Tables
 
 FP32 = ("onnxruntime", "fp32")
+
+
+class Figures(NamedTuple):
+    """A plan over the whole pool, by the scores and the cost table."""
+
+    loss: float
+    changed: float
+    speed: float
 
 
 class Pool:
@@ -33,21 +46,40 @@ class Pool:
         self.tables = {key: pair.table for key, pair in pairs.items()}
         self.scores = {key: _joined(pair.scores("val"), pair.scores("test")) for key, pair in pairs.items()}
         self.labels = self.scores[FP32].labels
+        self.figures = cache(self._figures)
 
-    def recommended(self, validation: Any) -> Choice:
-        tables = {key: (table, self.scores[key].take(validation)) for key, table in self.tables.items()}
-        how = self.settings.precisions, self.settings, self.settings
-        return recommend(
-            tables, Validation(tables[FP32][1], self.data.design_images), self.reference, *how
-        ).chosen.choice
+    def drawn(self, rows: Any, design_images: int, labelled: int | None = None) -> tuple[Tables, Validation]:
+        """Make these rows the validation images. Only the first `labelled` of them come with labels."""
+        labels = self.labels[rows]
+        labels[len(rows) if labelled is None else labelled :] = UNLABELLED
+        tables = {
+            key: (table, replace(self.scores[key].take(rows), labels=labels))
+            for key, table in self.tables.items()
+        }
+        return tables, Validation(tables[FP32][1], design_images)
 
-    def loss_and_speed(self, choice: Choice) -> tuple[float, float]:
-        """Over the whole pool, by the scores and the cost table."""
-        key = choice.runtime, choice.precision
-        outcome = route(choice.plan, self.scores[key])
-        seconds = self.tables[key].along(choice.plan.levels).latency_s[outcome.exits].mean()
-        loss = outcome.wrong.mean() - self.scores[FP32].wrong(self.reference).mean()
-        return loss, self.tables[FP32].costs[self.reference].alone_s / seconds
+    def designed(self, tables: Tables, validation: Validation, promise: Promise | None = None) -> Design:
+        settings = self.settings
+        return design_proof(
+            tables, validation, self.reference, settings.precisions, settings, promise or settings
+        )
+
+    def recommended(self, rows: Any) -> Choice:
+        drawn = self.drawn(rows, self.data.design_images)
+        return recommend(self.designed(*drawn), *drawn).chosen.choice
+
+    def _figures(self, choice: Choice) -> Figures:
+        key, reference = (
+            (choice.runtime, choice.precision),
+            self.scores[FP32].logits[self.reference].argmax(1),
+        )
+        exits, answers = routes(choice.plan, self.scores[key])
+        seconds = self.tables[key].along(choice.plan.levels).latency_s[exits].mean()
+        return Figures(
+            np.mean(reference == self.labels) - np.mean(answers == self.labels),
+            np.mean(answers != reference),
+            self.tables[FP32].costs[self.reference].alone_s / seconds,
+        )
 
     def images(self, rows: Any) -> Any:
         val, test = self.data.val.images, self.data.test.images

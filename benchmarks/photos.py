@@ -80,7 +80,7 @@ def compare(model: Path, work: Path, scratch: Path) -> None:
         for level in table.costs
         if not level.endswith(FLOAT_TWIN)
     ):
-        static[str(choice)], losses[str(choice)] = bundled(choice), pool.loss_and_speed(choice)[0]
+        static[str(choice)], losses[str(choice)] = bundled(choice), pool.figures(choice).loss
     in_int8 = [name for name in static if "INT8" in name and not name.startswith("mine/")]
     accurate = [name for name in static if losses[name] <= budget]
 

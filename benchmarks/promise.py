@@ -1,32 +1,88 @@
-"""Test the accuracy promise on a finished project's real scores.
+"""Test the promises on a finished project's real scores: with every label, with a few, and with none.
 
-    python benchmarks/promise.py PROJECT DATASET [DRAWS]
+    python benchmarks/promise.py PROJECT DATASET
 
-Validation and test images together are the population. Each validation set is drawn from it with
-replacement, so a plan's loss on the whole pool is its true loss.
+Validation and test images together are the population, and must all have labels. Each validation set is drawn
+from it with replacement, so a plan's loss on the whole pool is its true loss. Each draw of design images
+serves several draws of proof images.
 """
 
 import sys
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from draws import Pool
 
+from offramp.config.promise import Promise
+from offramp.proof.design import Design
+from offramp.proof.recommend import recommend
 
-def main(project: Path, dataset: str, draws: int = 200) -> None:
-    pool, results = Pool(project, dataset), []
-    for seed in range(draws):
-        choice = pool.recommended(
-            np.random.default_rng(seed).integers(len(pool.labels), size=len(pool.data.val))
-        )
-        results.append((*pool.loss_and_speed(choice), len(choice.plan.steps) > 1))
-    losses, speeds, cascades = np.transpose(results)
-    print(
-        f"Over budget {(losses > pool.settings.max_accuracy_drop).sum()} times of {draws}; a cascade "
-        f"{cascades.sum():.0f} times. Median loss {100 * np.median(losses):.2f} points. Speed by the cost "
-        f"table at the 10th, 50th and 90th percentile: {np.quantile(speeds, [0.1, 0.5, 0.9]).round(1)}"
+DESIGNS, PROOFS = 20, 10
+FEW_LABELS, MOST_ANSWERS, AT_A_TIME = 300, 400, 25
+NO_LABELS = Promise(max_changed_answers=0.05, max_accuracy_drop=0.05)
+
+
+def draws(pool: Pool, labelled: int | None, promise: Promise) -> Iterator[tuple[Design, Any, Any, Any]]:
+    """Yield the design, the tables, the validation set, and the true labels of its proof images."""
+    first, rng = pool.data.design_images, np.random.default_rng(0)
+    for _ in range(DESIGNS):
+        rows, design = rng.integers(len(pool.labels), size=len(pool.data.val)), None
+        for _ in range(PROOFS):
+            rows[first:] = rng.integers(len(pool.labels), size=len(rows) - first)
+            tables, validation = pool.drawn(rows, first, labelled)
+            design = design or pool.designed(tables, validation, promise)
+            yield design, tables, validation, pool.labels[rows[first:]]
+
+
+def labelling(design: Design, tables: Any, validation: Any, truth: Any) -> Iterator[tuple[int, Any]]:
+    """Play a labeller who answers the top of the list, and runs again. Yield their count and each result."""
+    answers: dict[int, int] = {}
+    while True:
+        result = recommend(design, tables, replace(validation, answers=answers))
+        yield len(answers), result.chosen.choice
+        if not result.to_label or not (rows := result.to_label.rows[:AT_A_TIME]):
+            return
+        answers |= {validation.design_images + row: truth[row] for row in rows}
+
+
+def main(project: Path, dataset: str) -> None:
+    pool, found = Pool(project, dataset), []
+    for design, tables, validation, _ in draws(pool, None, pool.settings):
+        found.append(("every label", 0, recommend(design, tables, validation).chosen.choice))
+    for design, tables, validation, truth in draws(pool, FEW_LABELS, pool.settings):
+        results = list(labelling(design, tables, validation, truth))
+        first_pass = next((entry for entry in results if entry[1] != results[0][1]), results[-1])
+        found += [
+            (f"{FEW_LABELS} labels, no answers", *results[0]),
+            ("  stopping at the first new pass", *first_pass),
+            (
+                f"  at most {MOST_ANSWERS} answers",
+                *[entry for entry in results if entry[0] <= MOST_ANSWERS][-1],
+            ),
+            ("  until none is asked for", *results[-1]),
+        ]
+    for design, tables, validation, _ in draws(pool, 0, NO_LABELS):
+        found.append(("no labels, 5% changed", 0, recommend(design, tables, validation).chosen.choice))
+
+    rows = []
+    for case, answers, choice in found:
+        figures, promise = pool.figures(choice), NO_LABELS if case.startswith("no") else pool.settings
+        broken = not promise.is_kept(figures.loss, figures.changed)
+        rows.append({"case": case, "broken": broken, "answers": answers, **figures._asdict()})
+    table = pd.DataFrame(rows).groupby("case", sort=False)
+    summary = table.agg(
+        draws=("broken", "size"),
+        broken=("broken", "sum"),
+        answers=("answers", "median"),
+        changed=("changed", "median"),
     )
+    print("The quantiles are of the speed, by the cost table.")
+    print(summary.join(table["speed"].quantile([0.1, 0.5, 0.9]).unstack()).round(2).to_string())
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], *map(int, sys.argv[3:]))
+    main(Path(sys.argv[1]), sys.argv[2])

@@ -113,7 +113,7 @@ rule to_label:
         "results/to_label/{dataset}.html",
     log:
         "results/logs/to_label/{dataset}.log",
-    priority: 2
+    priority: 1
     params:
         spec=lambda w: spec("to_label", [answers_of(w)], dataset=w.dataset, answers=answers_of(w)),
     shell:

@@ -8,11 +8,8 @@ from hypothesis import strategies as st
 from offramp.cascade.plan import Plan
 from offramp.cascade.routing import route
 from offramp.cascade.scores import UNLABELLED, Scores
-from offramp.config.promise import Promise
-from offramp.config.search import Objective
 from offramp.proof.evidence import Evidence, Validation
-from offramp.proof.recommend import recommend
-from support.generated import scores_of, separate_models
+from support.generated import recommendation, scores_of, separate_models
 
 TABLE = separate_models({"scout": 0.001, "net": 0.01})
 POOL = scores_of({"scout": 3.3, "net": 4}, 50_000, seed=0, classes=4)
@@ -26,7 +23,7 @@ def recommended(scores, labelled=DESIGN, answered=(), **promise):
         known, DESIGN, answers={DESIGN + row: scores.labels[DESIGN + row] for row in answered}
     )
     tables = {("onnxruntime", "fp32"): (TABLE, known)}
-    return recommend(tables, validation, "net", ["fp32"], Objective(cost="latency"), Promise(**promise))
+    return recommendation(tables, validation, **promise)
 
 
 def draw(seed, images=3000):

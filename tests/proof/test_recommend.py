@@ -7,10 +7,11 @@ from offramp.cascade.routing import route
 from offramp.cascade.scores import Scores
 from offramp.config.promise import Promise
 from offramp.config.search import Objective
+from offramp.proof.design import design_proof, most_accurate
 from offramp.proof.evidence import Validation
 from offramp.proof.paired_bound import images_to_prove, loss_bound
-from offramp.proof.recommend import most_accurate, recommend
-from support.generated import scores_of, separate_models
+from offramp.proof.recommend import recommend
+from support.generated import recommendation, scores_of, separate_models
 
 TABLE = separate_models({"scout": 0.001, "net": 0.01})
 POOL = scores_of({"scout": 4.5, "net": 6.5}, 100_000, seed=0, classes=4)
@@ -18,15 +19,21 @@ POOL = scores_of({"scout": 4.5, "net": 6.5}, 100_000, seed=0, classes=4)
 
 def recommended(scores, frame_rate=None, tables=None, groups=None, **promise):
     tables = tables or {("onnxruntime", "fp32"): (TABLE, scores)}
-    objective = Objective(cost="latency", frame_rate=frame_rate)
     validation = Validation(scores, max(len(scores) // 5, 1), groups)
-    return recommend(tables, validation, "net", ["fp32", "int8"], objective, Promise(**promise))
+    return recommendation(tables, validation, frame_rate=frame_rate, **promise)
 
 
 def draws(pool, images):
+    """Each draw of design images serves ten draws of proof images."""
+    how = ["fp32"], Objective(cost="latency"), Promise(max_accuracy_drop=0.005)
     for seed in range(200):
-        scores = pool.take(np.random.default_rng(seed).integers(len(pool), size=images))
-        yield recommended(scores, max_accuracy_drop=0.005).chosen.choice.plan
+        sizes = {(0, seed // 10): images // 5, (1, seed): images - images // 5}
+        rows = [np.random.default_rng(key).integers(len(pool), size=size) for key, size in sizes.items()]
+        scores = pool.take(np.concatenate(rows))
+        drawn = {("onnxruntime", "fp32"): (TABLE, scores)}, Validation(scores, images // 5)
+        if seed % 10 == 0:
+            design = design_proof(*drawn, "net", *how)
+        yield recommend(design, *drawn).chosen.choice.plan
 
 
 def test_the_promise_is_broken_no_more_often_than_its_confidence_allows():

@@ -5,7 +5,11 @@ import numpy as np
 from offramp.cascade.costs import CostTable, LevelCost
 from offramp.cascade.levels import Level
 from offramp.cascade.scores import Scores
+from offramp.config.promise import Promise
+from offramp.config.search import Objective
+from offramp.proof.design import design_proof
 from offramp.proof.evidence import Evidence, Validation
+from offramp.proof.recommend import recommend
 
 
 def scores_of(strengths, images, seed, classes=10):
@@ -39,3 +43,8 @@ def evidence_of(reference_wrong, groups=None, largest_group=1):
     """Every label is 0, so a plan's errors serve as its answers."""
     scores = Scores(np.zeros(len(reference_wrong), int), {"net": np.eye(2)[1 * reference_wrong]})
     return Evidence(Validation(scores, 0, groups, largest_group), "net", 0.9)
+
+
+def recommendation(tables, validation, reference="net", frame_rate=None, **promise):
+    how = ["fp32", "int8"], Objective(cost="latency", frame_rate=frame_rate), Promise(**promise)
+    return recommend(design_proof(tables, validation, reference, *how), tables, validation)

@@ -1,6 +1,8 @@
 """Which step of a plan answers each image, and with what."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -35,6 +37,13 @@ class Outcome:
         return float((best == self.labels[:, None]).any(axis=1).mean())
 
 
+class Routes(NamedTuple):
+    """An outcome without its probabilities, which are large where there are many classes."""
+
+    exits: NDArray[np.intp]
+    answers: NDArray[np.intp]
+
+
 Readings = tuple[NDArray[np.float32], NDArray[np.float32]]
 
 
@@ -59,7 +68,7 @@ def exit_levels(
     """
     bars = np.asarray(thresholds)
     bars = bars[:, None] if bars.ndim == 1 else bars
-    fires = (confidences[: len(bars)] >= bars) & (rivals[: len(bars)] < bars)
+    fires = _fires(confidences[: len(bars)], rivals[: len(bars)], bars)
     return np.pad(fires, ((0, 1), (0, 0)), constant_values=True).argmax(axis=0)
 
 
@@ -68,16 +77,34 @@ def mixed(step: Step, own: NDArray[np.float32], earlier: NDArray[np.float32] | N
     return logits if earlier is None else logits + np.float32(step.carry) * earlier
 
 
+def routes(plan: Plan, scores: Scores) -> Routes:
+    exits, answers = np.empty((2, len(scores)), np.intp)
+    for index, (rows, logits) in enumerate(_answered(plan, scores)):
+        exits[rows], answers[rows] = index, logits.argmax(axis=1)
+    return Routes(exits, answers)
+
+
 def route(plan: Plan, scores: Scores) -> Outcome:
-    logits, by_step = None, []
-    for step in plan.steps:
-        logits = mixed(step, scores.logits[step.level], logits)
-        by_step.append(logits)
-    stack = np.stack(by_step)
-    exits = exit_levels(*readings(stack, plan.rule), plan.thresholds)
-    answering = stack[exits, np.arange(len(scores))]
-    probabilities = softmax(answering, axis=1)
-    if plan.rule == "one_class":
-        early = exits < len(plan.thresholds)
-        probabilities[early] = expit(answering[early])
+    exits = np.empty(len(scores), np.intp)
+    probabilities = np.empty(scores.logits[plan.levels[0]].shape, np.float32)
+    for index, (rows, logits) in enumerate(_answered(plan, scores)):
+        independent = plan.rule == "one_class" and index < len(plan.thresholds)
+        exits[rows], probabilities[rows] = index, expit(logits) if independent else softmax(logits, axis=1)
     return Outcome(exits, probabilities, scores.labels)
+
+
+def _answered(plan: Plan, scores: Scores) -> Iterator[tuple[NDArray[np.intp], NDArray[np.float32]]]:
+    """Yield the images that each step answers, with their logits. Only the others go on."""
+    rows, earlier = np.arange(len(scores)), None
+    for step in plan.steps:
+        logits, answers = mixed(step, scores.logits[step.level][rows], earlier), np.ones(len(rows), bool)
+        if step.threshold is not None:
+            answers = _fires(*readings(logits, plan.rule), np.asarray([step.threshold]))
+        yield rows[answers], logits[answers]
+        rows, earlier = rows[~answers], logits[~answers]
+
+
+def _fires(
+    confidences: NDArray[np.float32], rivals: NDArray[np.float32], bars: NDArray[Any]
+) -> NDArray[np.bool_]:
+    return (confidences >= bars) & (rivals < bars)

@@ -22,12 +22,8 @@ class Scores:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def take(self, indices: NDArray[np.intp]) -> "Scores":
+    def take(self, indices: NDArray[np.intp] | slice) -> "Scores":
         return Scores(self.labels[indices], {name: z[indices] for name, z in self.logits.items()})
-
-    def thinned(self, count: int) -> "Scores":
-        """Return at most `count` images, evenly spaced."""
-        return self if len(self) <= count else self.take(np.linspace(0, len(self) - 1, count).astype(np.intp))
 
     @property
     def labelled(self) -> "Scores":

@@ -15,7 +15,7 @@ from scipy.special import softmax
 
 from offramp.cascade.peers import static_peers
 from offramp.cascade.plan import Choice, Plan
-from offramp.cascade.routing import Outcome, route
+from offramp.cascade.routing import Outcome, route, routes
 from offramp.cascade.scores import read_scores
 from offramp.cascade.tables import Pair, float_folders, open_pairs
 from offramp.cascade.usual import unknown_below, usual_signals
@@ -137,7 +137,7 @@ def _proven(
     expected = softmax(validation.scores.logits[reference][proof], axis=1)
 
     def scored(choice: Choice) -> NDArray[np.intp]:
-        return route(choice.plan, pairs[choice.runtime, choice.precision].scores("val")).answers[proof]
+        return routes(choice.plan, pairs[choice.runtime, choice.precision].scores("val").take(proof)).answers
 
     def bundled(choice: Choice) -> NDArray[np.intp]:
         outcome = on_proof(choice)

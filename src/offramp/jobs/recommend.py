@@ -15,8 +15,9 @@ from offramp.data.unlabelled.store import unlabelled_names
 from offramp.errors import OfframpError
 from offramp.importers.checks import is_near_chance
 from offramp.importers.evidence import Outcome
+from offramp.proof.design import design_proof, most_accurate
 from offramp.proof.evidence import Validation
-from offramp.proof.recommend import most_accurate, recommend
+from offramp.proof.recommend import recommend
 from offramp.stored import read_json, write_json
 
 
@@ -43,7 +44,8 @@ def recommend_plan(
         )
     _require_a_runtime(reference, costs)
     tables = {key: (pair.table, pair.scores("val")) for key, pair in open_pairs(costs, scores).items()}
-    result = recommend(tables, validation, reference, precisions, objective, promise)
+    design = design_proof(tables, validation, reference, precisions, objective, promise)
+    result = recommend(design, tables, validation)
     extra = {
         "promise": promise.model_dump(),
         "validation_images": len(validation.scores),

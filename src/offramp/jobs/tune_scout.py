@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import ModelProto
 
 from offramp.cascade.scores import UNLABELLED
 from offramp.config.coarse import Effort
@@ -16,16 +15,14 @@ from offramp.errors import Unsupported
 from offramp.graphs.edit import work_of
 from offramp.graphs.inference import CHECK_IMAGES
 from offramp.graphs.shrinking import input_size, shrunk
+from offramp.levels.budget import BATCH_SIZE, tuning_steps
 from offramp.stored import read_json, write_json
 from offramp.training.batch_norm import with_batch_norms
 from offramp.training.empty_frames import empty_frame
 from offramp.training.fine_tuning import Schedule, fine_tuned
 from offramp.training.photo_views import photo_views
 
-EPOCHS, MOST_IMAGES, MOST_WORK, LEAST_STEPS = 12, 40_000, 2.3e12, 50
-"""With `effort: quick`, training ends at the first of these: after at most five minutes of one core."""
 MOST_REPEATS, PHOTOS_PER_EMPTY_FRAME = 6, 16
-LONGER = {"quick": 1, "full": 4}
 PRETRAINED_RATE = 1.5e-3
 """These have more to learn than a copy has."""
 log = logging.getLogger(__name__)
@@ -71,7 +68,7 @@ def tune_scout(
                 inputs,
                 labels,
                 logits,
-                Schedule(steps or _steps(model, train, effort), rate, seed=seed),
+                Schedule(steps or tuning_steps(work_of(model), len(train), effort), rate, BATCH_SIZE, seed),
                 f"Training {level}",
                 scratch,
             )
@@ -87,8 +84,3 @@ def _rows_of_an_epoch(train: Split) -> NDArray[np.intp]:
     labelled = len(train.labels[train.labels != UNLABELLED])
     repeats = min((len(train) - labelled) // max(labelled, 1), MOST_REPEATS)
     return np.append(np.arange(len(train)), np.tile(np.arange(labelled), repeats))
-
-
-def _steps(model: ModelProto, train: Split, effort: Effort) -> int:
-    images = LONGER[effort] * min(EPOCHS * len(train), MOST_IMAGES, MOST_WORK / work_of(model))
-    return max(int(images) // Schedule.batch_size, LEAST_STEPS)

@@ -25,12 +25,17 @@ class Validation:
     """Labels that came later, by row. They may test a plan, but never choose one."""
 
     @property
-    def design(self) -> NDArray[np.intp]:
-        return np.arange(self.design_images)
+    def design(self) -> slice:
+        return slice(self.design_images)
 
     @property
-    def proof(self) -> NDArray[np.intp]:
-        return np.arange(self.design_images, len(self.scores))
+    def proof(self) -> slice:
+        return slice(self.design_images, None)
+
+    @property
+    def labelled_share(self) -> float:
+        """Of the proof images, those that came with a label."""
+        return float(np.mean(self.scores.labels[self.proof] != UNLABELLED))
 
 
 class Finding(NamedTuple):
@@ -50,7 +55,7 @@ class Evidence:
         self, validation: Validation, reference: str, confidence: float, labelled_only: bool = False
     ) -> None:
         proof, labels = validation.proof, validation.scores.labels.copy()
-        self._counted = labels[proof] != UNLABELLED if labelled_only else np.ones(len(proof), bool)
+        self._counted = labels[proof] != UNLABELLED if labelled_only else np.ones(len(labels[proof]), bool)
         labels[list(validation.answers)] = list(validation.answers.values())
         self.labels, self.confidence = labels[proof], confidence
         self.reference = validation.scores.logits[reference][proof].argmax(axis=1)

@@ -13,15 +13,15 @@ from typing import Literal
 import numpy as np
 
 from offramp.cascade.plan import Choice, Plan
-from offramp.cascade.routing import Outcome, route
-from offramp.cascade.scores import UNLABELLED, Scores
-from offramp.config.promise import Limits, Promise
-from offramp.config.search import Objective
+from offramp.cascade.routing import Routes, routes
+from offramp.cascade.scores import UNLABELLED
+from offramp.config.promise import Promise
+from offramp.proof.design import Design
 from offramp.proof.evidence import Evidence, Validation
 from offramp.proof.paired_bound import images_to_prove
 from offramp.proof.sequence import Designer
 from offramp.proof.to_label import ToLabel, worth_labelling
-from offramp.search.frontier import Candidate, Tables, belief_weights, beliefs_of, candidates
+from offramp.search.frontier import Candidate, Tables, beliefs_of
 
 Status = Literal["proven", "reference", "limits conflict", "limits unreachable"]
 ENOUGH_TO_PROVE_ALONE = 500
@@ -68,61 +68,31 @@ class Recommendation:
     """Why the plan that passed on its scores is not the one that ships."""
 
 
-def most_accurate(float_scores: Scores, models: list[str], design_images: int) -> str:
-    """Return the default reference. With no labels, it is the first."""
-    return min(models, key=lambda model: float_scores.wrong(model)[:design_images].sum())
-
-
-def recommend(
-    tables: Tables,
-    validation: Validation,
-    reference: str,
-    precisions: list[str],
-    objective: Objective,
-    promise: Promise,
-) -> Recommendation:
+def recommend(design: Design, tables: Tables, validation: Validation) -> Recommendation:
     """`tables` hold each pair's costs, and its scores for the validation images."""
-    plain, limits = (
-        _plain_reference(tables, reference, objective),
-        _limits_at_frame_rate(promise.limits, objective),
-    )
-    reference_fits, design = _fits(tables, plain.choice, limits), validation.scores.take(validation.design)
-    answers, weights = design.logits[reference].argmax(axis=1), belief_weights(design)
-    labels = (design if design.has_enough_labels else design.or_answers_of(reference)).labels
-    allowed = {
-        key: (table, replace(scores.take(validation.design), labels=labels))
-        for key, (table, scores) in tables.items()
-        if key[1] in precisions
-    }
-    designer = Designer(
-        beliefs_of(design, weights), answers, promise, plain.cost if reference_fits else math.inf
-    )
-    found = candidates(allowed, designer.beliefs, answers, objective, limits)
-    if not found and not reference_fits:
-        any_rate = objective.model_copy(update={"frame_rate": None})
-        no_limits = promise.model_copy(update={"limits": Limits()})
-        result = recommend(tables, validation, reference, precisions, any_rate, no_limits)
-        return replace(result, status="limits unreachable")
+    result = _tested_in_order(design, tables, validation)
+    return replace(result, status="limits unreachable") if design.ignores_limits else result
 
+
+def _tested_in_order(design: Design, tables: Tables, validation: Validation) -> Recommendation:
+    designer, planned, promise = design.designer, design.planned, design.designer.promise
+    plain, (reference,) = Tested(design.reference, design.reference_cost), design.reference.plan.levels
     whole = Evidence(validation, reference, promise.bound_confidence)
-    labelled_share = float(np.mean(validation.scores.labels[validation.proof] != UNLABELLED))
-    planned = designer.sequence(found, whole.independent_images, labelled_share)
-    labelled_only = _labelled_go_further(designer, planned, whole, labelled_share)
+    labelled_only = _labelled_go_further(designer, planned, whole, validation.labelled_share)
     evidence = Evidence(validation, reference, promise.bound_confidence, labelled_only)
-    proof_scores = {key: scores.take(validation.proof) for key, (_, scores) in tables.items()}
 
     @cache
-    def outcome(choice: Choice) -> Outcome:
-        return route(choice.plan, proof_scores[choice.runtime, choice.precision])
+    def routed(choice: Choice) -> Routes:
+        return routes(choice.plan, tables[choice.runtime, choice.precision][1].take(validation.proof))
 
     def tested(plan: Candidate) -> Tested:
         if plan.choice.precision == "fp32" and plan.choice.plan == Plan.alone(reference):
             return Tested(plan.choice, plan.cost)
-        return Tested(plan.choice, plan.cost, *evidence.finding(outcome(plan.choice).answers))
+        return Tested(plan.choice, plan.cost, *evidence.finding(routed(plan.choice).answers))
 
     def speed(choice: Choice) -> float:
         table, plain_table = (tables[one.runtime, one.precision][0] for one in (choice, plain.choice))
-        seconds = table.along(choice.plan.levels).latency_s[outcome(choice).exits].mean()
+        seconds = table.along(choice.plan.levels).latency_s[routed(choice).exits].mean()
         return float(plain_table.along([reference]).latency_s[0] / seconds)
 
     sequence = []
@@ -143,18 +113,18 @@ def recommend(
         labelled_only,
     )
     if (whole.labels == UNLABELLED).any():
-        beliefs = beliefs_of(validation.scores.take(validation.proof), weights)
-        plans = [(outcome(plan.choice).answers, speed(plan.choice)) for plan in planned]
+        beliefs = beliefs_of(validation.scores.take(validation.proof), design.weights)
+        plans = [(routed(plan.choice).answers, speed(plan.choice)) for plan in planned]
         wanted = worth_labelling(whole, beliefs, plans, len(passed), speed(chosen.choice), promise)
         result = replace(result, to_label=wanted)
     if passed:
         return result
-    if not reference_fits:
-        least_loss = min(found, key=lambda candidate: candidate.lost - candidate.gained)
+    if not design.reference_fits:
+        least_loss = min(design.found, key=lambda candidate: candidate.lost - candidate.gained)
         return replace(result, status="limits conflict", chosen=tested(least_loss))
     if not planned:
         return replace(result, status="reference")
-    promising = designer.most_promising(designer.safest_first(found))
+    promising = designer.most_promising(designer.safest_first(design.found))
     needed = _images_needed(promising, unproven := tested(promising), evidence, promise)
     images = math.ceil(needed * len(validation.scores)) if needed else None
     return replace(result, status="reference", unproven=unproven, images_needed=images)
@@ -187,35 +157,3 @@ def _images_needed(plan: Candidate, tested: Tested, evidence: Evidence, promise:
         return None
     # These images have just failed to prove it, so ask for at least twice as many.
     return max(max(filter(None, needs)) / evidence.independent_images, 2)
-
-
-def _limits_at_frame_rate(limits: Limits, objective: Objective) -> Limits:
-    if not objective.frame_rate:
-        return limits
-    latency_ms = min(limits.latency_ms or math.inf, 1e3 / objective.frame_rate)
-    return limits.model_copy(update={"latency_ms": latency_ms})
-
-
-def _plain_reference(tables: Tables, reference: str, objective: Objective) -> Tested:
-    """Return the reference in FP32, on the runtime where it is cheapest."""
-    options = [
-        Tested(
-            Choice(*key, Plan.alone(reference)),
-            table.per_exit([reference], objective.cost, objective.frame_rate)[0],
-        )
-        for key, (table, _) in tables.items()
-        if key[1] == "fp32" and reference in table.costs
-    ]
-    return min(options, key=lambda option: option.cost)
-
-
-def _fits(tables: Tables, static: Choice, limits: Limits) -> bool:
-    table, levels = tables[static.runtime, static.precision][0], static.plan.levels
-    latency_ms, energy_mj = 1e3 * table.along(levels).latency_s[0], 1e3 * table.along(levels).energy_j[0]
-    figures = {
-        "latency_ms": latency_ms,
-        "p95_ms": latency_ms,
-        "energy_mj": energy_mj,
-        "memory_mb": table.memory_mb(levels),
-    }
-    return all(figures[key] <= highest for key, highest in limits if highest)

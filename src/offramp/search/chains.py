@@ -16,7 +16,7 @@ def shortlist(
     problem: Problem, trade_offs: Sequence[TradeOff], width: int, keep: int
 ) -> list[tuple[str, ...]]:
     """Return the `keep` most promising chains for each trade-off. Cheaper levels come first."""
-    problem = problem.thinned(max(SCREENED_CELLS // problem.classes, MIN_SCREENED_IMAGES))
+    problem = problem.sketched(max(SCREENED_CELLS // problem.classes, MIN_SCREENED_IMAGES))
     order = problem.table.order()
     values: dict[tuple[str, ...], list[float]] = {}
 

@@ -12,13 +12,13 @@ from scipy.special import expit, logit, softmax
 from offramp.cascade.costs import CostTable
 from offramp.cascade.levels import FLOAT_TWIN
 from offramp.cascade.plan import NEVER, Choice
-from offramp.cascade.routing import route
+from offramp.cascade.routing import exit_levels
 from offramp.cascade.scores import Scores
 from offramp.config.promise import Limits
 from offramp.config.search import Objective
 from offramp.search.chains import shortlist
-from offramp.search.mixing import fit_weights
-from offramp.search.problem import FITTED_CELLS, MIN_FITTED_IMAGES, Chain, Point, Problem
+from offramp.search.mixing import fit_weights, to_fit_on
+from offramp.search.problem import Chain, Problem
 from offramp.search.sweep import Grid, even_grids, surfaces, thresholds_at
 
 LAMBDAS = expit(np.linspace(-3, 5, 9))
@@ -45,10 +45,12 @@ def belief_weights(scores: Scores) -> dict[str, float]:
     """Weigh the levels against the labels. With few labels, all count alike."""
     if not scores.has_enough_labels:
         return dict.fromkeys(scores.logits, 1 / len(scores.logits))
-    labelled = scores.labelled
-    names = sorted(labelled.logits, key=lambda name: labelled.wrong(name).mean())
-    fitted = labelled.thinned(max(FITTED_CELLS // labelled.logits[names[0]].shape[1], MIN_FITTED_IMAGES))
-    return dict(zip(names, fit_weights([fitted.logits[name] for name in names], fitted.labels), strict=True))
+    sketch = to_fit_on(scores)
+    names = sorted(scores.logits, key=lambda name: sketch.scores.wrong(name).mean())
+    weights = fit_weights(
+        [sketch.scores.logits[name] for name in names], sketch.scores.labels, sketch.log_counts
+    )
+    return dict(zip(names, weights, strict=True))
 
 
 def beliefs_of(scores: Scores, weights: Mapping[str, float]) -> NDArray[np.float32]:
@@ -75,11 +77,13 @@ def candidates(
     differs[rows, reference] = 0
     aims = [(objective, 1 - beliefs), (objective.model_copy(update={"mixing": False}), differs)]
     for (key, (table, scores)), (how, losses) in product(tables.items(), aims):
-        for point in _frontier(Problem(scores, table, how, losses, limits)):
+        problem = Problem(scores, table, how, losses, limits)
+        for chain, thresholds in _frontier(problem):
             # The FP32 table has that plan too, under its plain names.
-            if all(name.endswith(FLOAT_TWIN) for name in point.plan.levels):
+            if all(name.endswith(FLOAT_TWIN) for name in chain.levels):
                 continue
-            answers = route(point.plan, scores).probabilities.argmax(axis=1)
+            point = problem.point(chain, thresholds)
+            answers = chain.answers[exit_levels(chain.confidences, chain.rivals, point.plan.thresholds), rows]
             lost, gained = (
                 float((beliefs[rows, a] * (answers != reference)).mean()) for a in (reference, answers)
             )
@@ -88,7 +92,7 @@ def candidates(
     return found
 
 
-def _frontier(problem: Problem) -> Iterator[Point]:
+def _frontier(problem: Problem) -> Iterator[tuple[Chain, list[float]]]:
     trade_offs = [problem.trade_off(lam) for lam in LAMBDAS]
     chains = [problem.chain(levels) for levels in shortlist(problem, trade_offs, width=2, keep=2)]
     grids = [even_grids(chain, PATH_CELLS, _even_in_log_odds) for chain in chains]
@@ -102,11 +106,11 @@ def _frontier(problem: Problem) -> Iterator[Point]:
     for cell in order[np.unique(band[order], return_index=True)[1]]:
         if error[cell] < least:
             least, index = error[cell], np.searchsorted(starts, cell, side="right") - 1
-            yield problem.point(chains[index], thresholds_at(grids[index], cell - starts[index]))
+            yield chains[index], thresholds_at(grids[index], cell - starts[index])
     # A level alone can be the safest choice without being the most accurate: it may agree with the reference.
     for name in problem.table.costs:
         if np.isfinite(surfaces(chain := problem.chain((name,)), [])[0]):
-            yield problem.point(chain, [])
+            yield chain, []
 
 
 def _even_in_log_odds(confidences: NDArray[np.float32], count: int) -> Grid:

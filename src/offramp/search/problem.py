@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,9 @@ from offramp.cascade.routing import exit_levels, mixed, readings
 from offramp.cascade.scores import Scores
 from offramp.config.promise import Limits
 from offramp.config.search import Objective
-from offramp.search.mixing import fit_weights
+from offramp.search.mixing import fit_weights, to_fit_on
+from offramp.search.sketch import Sketch, sketched
 
-FITTED_CELLS, MIN_FITTED_IMAGES = 50_000, 1000
 _TIE_BREAK = 1e-9
 Row = NDArray[np.float32]
 
@@ -28,6 +28,7 @@ class Chain:
     confidences: NDArray[np.float32]
     rivals: NDArray[np.float32]
     errors: NDArray[np.float32]
+    answers: NDArray[np.intp]
     costs: NDArray[np.float64]
     limits: list[tuple[NDArray[np.float64], float]]
     """Figures for each step, and the highest mean over images that each may have."""
@@ -88,13 +89,19 @@ class Problem:
         self.scores, self.table, self.objective = scores, table, objective
         self._losses, self._limits = losses, limits or Limits()
         self.classes = next(iter(scores.logits.values())).shape[1]
-        self._fitted = scores.labelled.thinned(max(FITTED_CELLS // self.classes, MIN_FITTED_IMAGES))
-        self._last_step = cache(self._make_last_step)
+        self._log_counts: NDArray[np.float32] | float = 0
+        self._step, self._last_step = cache(self._fitted_step), cache(self._make_last_step)
 
-    def thinned(self, images: int) -> "Problem":
-        if len(self.scores) <= images or self._losses is not None:
-            return self
-        return Problem(self.scores.thinned(images), self.table, self.objective, limits=self._limits)
+    @cached_property
+    def _fitted(self) -> Sketch:
+        return to_fit_on(self.scores)
+
+    def sketched(self, images: int) -> "Problem":
+        """Return a problem that is quicker and less exact, with the same mixing weights."""
+        sketch = sketched(Sketch(self.scores, self._losses), images)
+        problem = Problem(sketch.scores, self.table, self.objective, sketch.losses, self._limits)
+        problem._step, problem._log_counts = self._step, sketch.log_counts
+        return problem
 
     def trade_off(self, lam: float) -> TradeOff:
         """Error and cost count relative to those of the most accurate whole model."""
@@ -111,9 +118,9 @@ class Problem:
             parts = [self._last_step(levels[: index + 1]) for index in range(len(levels))]
         steps, *judged = zip(*parts, strict=True)
         costs = self.table.per_exit(levels, self.objective.cost, self.objective.frame_rate)
-        confidences, rivals, errors = map(np.stack, judged)
+        confidences, rivals, errors, answers = map(np.stack, judged)
         shared = self.objective.thresholds == "one"
-        return Chain(steps, confidences, rivals, errors, costs, self._limits_of(levels), shared)
+        return Chain(steps, confidences, rivals, errors, answers, costs, self._limits_of(levels), shared)
 
     def point(self, chain: Chain, thresholds: Sequence[float]) -> Point:
         thresholds = list(thresholds[:1]) * chain.gates if chain.shared else thresholds
@@ -125,22 +132,36 @@ class Problem:
         plan = Plan((*steps, chain.steps[-1]), self.objective.confidence if steps else Plan.rule)
         return Point(plan, float(error), float(chain.costs[exits].mean()))
 
-    def _make_last_step(self, levels: tuple[str, ...]) -> tuple[Step, Row, Row, Row]:
-        steps = [self._last_step(levels[:index])[0] for index in range(1, len(levels))]
-        step = Step(levels[-1])
-        if self.objective.mixing:
-            logits = [self._fitted.logits[step.level]] + (
-                [_logits_after(steps, self._fitted)] if steps else []
-            )
-            step = Step(step.level, None, *fit_weights(logits, self._fitted.labels))
-        return step, *self._judged(_logits_after([*steps, step], self.scores))
+    def _fitted_step(self, levels: tuple[str, ...]) -> Step:
+        if not self.objective.mixing:
+            return Step(levels[-1])
+        scores = self._fitted.scores
+        logits = [scores.logits[levels[-1]]]
+        if len(levels) > 1:
+            logits.append(self._logits_after(levels[:-1], scores))
+        return Step(levels[-1], None, *fit_weights(logits, scores.labels, self._fitted.log_counts))
 
-    def _judged(self, logits: NDArray[np.float32]) -> tuple[Row, Row, Row]:
+    def _logits_after(self, levels: tuple[str, ...], scores: Scores) -> NDArray[np.float32]:
+        step = self._step(levels)
+        earlier = self._logits_after(levels[:-1], scores) if step.carry else None
+        return mixed(step, scores.logits[step.level], earlier)
+
+    def _make_last_step(self, levels: tuple[str, ...]) -> tuple[Step, Row, Row, Row, NDArray[np.intp]]:
+        # With no mixing, a level reads the same after any other.
+        if len(levels) > 1 and not self.objective.mixing:
+            return self._last_step(levels[-1:])
+        return self._step(levels), *self._judged(self._logits_after(levels, self.scores))
+
+    def _judged(self, logits: NDArray[np.float32]) -> tuple[Row, Row, Row, NDArray[np.intp]]:
         answers = logits.argmax(axis=1)
         errors = answers != self.scores.labels
         if self._losses is not None:
             errors = self._losses[np.arange(len(answers)), answers]
-        return *readings(logits, self.objective.confidence), errors.astype(np.float32)
+        return (
+            *readings(logits + self._log_counts, self.objective.confidence),
+            errors.astype(np.float32),
+            answers,
+        )
 
     def _limits_of(self, levels: tuple[str, ...]) -> list[tuple[NDArray[np.float64], float]]:
         exits, limits = self.table.along(levels), self._limits
@@ -151,10 +172,3 @@ class Problem:
             (1.0 * (1e3 * exits.latency_s > (limits.p95_ms or 0)), limits.p95_ms and 0.05),
         ]
         return [(figures, highest) for figures, highest in every if highest]
-
-
-def _logits_after(steps: Sequence[Step], scores: Scores) -> NDArray[np.float32]:
-    logits = mixed(steps[0], scores.logits[steps[0].level], None)
-    for step in steps[1:]:
-        logits = mixed(step, scores.logits[step.level], logits)
-    return logits
