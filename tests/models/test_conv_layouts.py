@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from offramp.models.blocks import convolution
-from offramp.models.layouts import head_layout, macs_of, scout_layout
+from offramp.zoo.blocks import convolution
+from offramp.zoo.layouts import head_layout, macs_of, scout_layout
 
 
 def built(layout, shape):

@@ -2,8 +2,8 @@ import keras
 import numpy as np
 import pytest
 
-from offramp.models.muon import Muon, _orthogonalised
-from offramp.models.recipes import FineTuning
+from offramp.zoo.muon import Muon, _orthogonalised
+from offramp.zoo.recipes import FineTuning
 
 
 @pytest.mark.parametrize(("shape", "block"), [((144, 32), 32), ((32, 144), 32), ((1200, 301), 151)])

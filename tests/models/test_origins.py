@@ -20,13 +20,13 @@ from offramp.graphs.inference import Runner
 from offramp.importers.model import import_model
 from offramp.importers.preprocessing import add_preprocessing
 from offramp.levels.library import make_levels
-from offramp.models import applications
 from offramp.models.export import export, to_onnx
 from offramp.models.feeding import preprocessed
 from offramp.models.heads import gain_test, train_heads
 from offramp.models.taps import Taps
 from offramp.models.train import train
 from offramp.stored import read_json
+from offramp.zoo import applications
 
 FUNCTION = """
 import keras

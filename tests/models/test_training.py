@@ -10,11 +10,12 @@ from offramp.config.training import BUILT_IN, Training
 from offramp.data.prepare import prepare
 from offramp.graphs.cuts import find_cuts
 from offramp.importers.model import import_model
-from offramp.models import architectures, backend, recipes, saving
+from offramp.models import backend, saving
 from offramp.models.export import export
 from offramp.models.loop import fit
 from offramp.models.origins import origin
 from offramp.models.train import train
+from offramp.zoo import architectures, recipes
 from support.nets import fashion
 
 

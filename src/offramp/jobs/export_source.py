@@ -23,8 +23,8 @@ def export_source(
             model, preprocess = source.model, overridden(source.preprocess, stated)
         else:
             # Only these load TensorFlow.
-            from offramp.models import applications
             from offramp.sources.keras_file import keras_to_onnx
+            from offramp.zoo import applications
 
             net = applications.as_published(training)
             model = keras_to_onnx(net, net.inputs[0].shape, size)

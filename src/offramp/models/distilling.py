@@ -13,9 +13,9 @@ from scipy.special import softmax
 
 from offramp.cascade.scores import UNLABELLED
 from offramp.models.loop import Batch, fit
-from offramp.models.recipes import PEAK_RATE, fast_optimizer
 from offramp.models.saving import build_for_training, in_float32
 from offramp.training.batches import History, shuffled_batches, steps_per_epoch
+from offramp.zoo.recipes import PEAK_RATE, fast_optimizer
 
 BATCH_SIZE = 128
 _TEACHER_SHARE = 0.7

@@ -16,10 +16,10 @@ from offramp.data.prepared import open_prepared
 from offramp.graphs.edit import LOGITS, macs_to
 from offramp.graphs.inference import CHECK_IMAGES, Runner
 from offramp.models import backend
-from offramp.models.blocks import head
 from offramp.models.distilling import BATCH_SIZE, distil
 from offramp.models.export import to_onnx
 from offramp.stored import read_json, write_json
+from offramp.zoo.blocks import head
 
 STEPS = {"quick": 1500, "full": 4000}
 MAX_EPOCHS = {"quick": 2, "full": 8}

@@ -12,9 +12,9 @@ import keras
 from offramp.config.preprocess import Preprocess
 from offramp.config.training import APPLICATIONS, Training
 from offramp.errors import OfframpError
-from offramp.models import applications, architectures
 from offramp.models.files import load_keras, one_image_in
 from offramp.models.taps import Taps
+from offramp.zoo import applications, architectures
 
 
 def origin(

@@ -18,12 +18,12 @@ from offramp.data.prepared import open_prepared
 from offramp.graphs.inference import CHECK_IMAGES
 from offramp.importers.onnx_graph import inspect, with_logits, wrapped
 from offramp.models import backend
-from offramp.models.blocks import convolution, pixels
 from offramp.models.distilling import BATCH_SIZE, distil
 from offramp.models.export import to_onnx
 from offramp.models.feeding import preprocessed
-from offramp.models.layouts import Layout, macs_of, scout_layout
 from offramp.stored import read_json, write_json
+from offramp.zoo.blocks import convolution, pixels
+from offramp.zoo.layouts import Layout, macs_of, scout_layout
 
 STEPS = {"quick": 3000, "full": 16_000}
 MAX_EPOCHS = {"quick": 12, "full": 100}

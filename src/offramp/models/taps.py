@@ -9,7 +9,7 @@ from keras import layers
 from offramp.cascade.exits import Operation, choose_cuts, cuts_of, dense_inputs, pooling_window
 from offramp.config.coarse import Joint
 from offramp.errors import OfframpError
-from offramp.models.blocks import head
+from offramp.zoo.blocks import head
 
 _MULTIPLYING = (layers.Conv2D, layers.DepthwiseConv2D, layers.SeparableConv2D, layers.Dense)
 

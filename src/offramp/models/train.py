@@ -19,7 +19,7 @@ from offramp.data.prepared import Prepared, Split, open_prepared
 from offramp.errors import OfframpError, about
 from offramp.framing.views import on_stored_images
 from offramp.linear import MOST_IMAGES, fitted_layer
-from offramp.models import backend, recipes
+from offramp.models import backend
 from offramp.models.feeding import preprocessed
 from offramp.models.loop import Batch, fit
 from offramp.models.origins import origin
@@ -27,6 +27,7 @@ from offramp.models.saving import build_for_training, in_float32, save
 from offramp.models.taps import Taps
 from offramp.stored import write_json
 from offramp.training.batches import History, shuffled_batches, steps_per_epoch
+from offramp.zoo import recipes
 
 HEAD_LOSS_WEIGHT = 0.5
 WATCHED_IMAGES = 512

@@ -2,8 +2,8 @@
 
 import keras
 
-from offramp.models import c2f, classics
-from offramp.models.blocks import pixels
+from offramp.zoo import c2f, classics
+from offramp.zoo.blocks import pixels
 
 BODIES = {
     "c2f_a": c2f.net_a,

@@ -5,7 +5,7 @@ from typing import Any
 from keras import layers
 
 from offramp.errors import OfframpError
-from offramp.models.blocks import convolution, dense, flattened, scaled
+from offramp.zoo.blocks import convolution, dense, flattened, scaled
 
 
 def _stack(x: Any, width: float, blocks: list[list[int]]) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 import keras
 
-from offramp.models.muon import Muon
+from offramp.zoo.muon import Muon
 
 PEAK_RATE = 0.012
 _FINE_TUNING_RATE, _NEW_LAYERS_FACTOR = 1e-4, 20

@@ -7,7 +7,7 @@ from typing import Any
 
 from keras import layers
 
-from offramp.models.blocks import convolution, dense, flattened, scaled
+from offramp.zoo.blocks import convolution, dense, flattened, scaled
 
 # For each Inception module: 1x1; 1x1 then 3x3; 1x1 then 5x5; pooling then 1x1.
 _INCEPTION_STAGES = (

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import layers
 
-from offramp.models.layouts import head_layout
+from offramp.zoo.layouts import head_layout
 
 CONV_HEAD_SHARE = 0.07
 
