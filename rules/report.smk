@@ -20,6 +20,7 @@ rule report:
             *expand(rules.train_heads.output, model=[n for n in MODELS if MODELS[n].exits != "none"]),
             *(path for name in MODELS for path in scouts_of(name)),
         ],
+        to_label=expand(rules.to_label.output[0], dataset=WITH_UNLABELLED),
     output:
         "results/report/job.json",
         "results/report.html",
@@ -35,4 +36,4 @@ rule report:
             report=settings.report,
         ),
     shell:
-        command("report", "deployed", "gathered", "measured", "histories")
+        command("report", "deployed", "gathered", "measured", "histories", "to_label")

@@ -1,4 +1,4 @@
-from offramp.report.page import write_report
+from offramp.jobs.report import write_report
 from offramp.workflow.job import run
 
 # It also shows the warnings of jobs that are not its direct inputs.

@@ -18,10 +18,10 @@ from offramp.devices.figures import paired_figures
 from offramp.devices.profile import profile
 from offramp.jobs.deploy import deploy
 from offramp.jobs.recommend import recommend_plan
+from offramp.jobs.report import open_study
 from offramp.proof.paired_bound import loss_bound
-from offramp.report.about_levels import of_levels
+from offramp.report.analyses.levels import of_levels
 from offramp.report.cells import duration
-from offramp.report.results import Study
 from offramp.report.verdict import verdict_of
 from offramp.stored import read_json, write_json
 from support.projects import QUICK_TIMING
@@ -44,7 +44,7 @@ def deployed(net, root, budget):
     promise = Promise(max_accuracy_drop=budget)
     recommend_plan(recommendation, net.data, [costs], [scores], None, ["fp32"], Objective(), promise)
     deploy(out, scratch[1], net.data, recommendation, [levels], [costs], [scores], "fashion", "board", DEVICE)
-    study = Study(out, net.data, [costs], [scores], [])
+    study = open_study(out, net.data, [costs], [scores])
     return SimpleNamespace(study=study, verdict=verdict_of(study, Objective()), cascade=Cascade(out))
 
 

@@ -31,3 +31,10 @@ def opened(browser, file, **options):
         page.goto(file.resolve().as_uri())
         yield page
         assert not faults
+
+
+def drawn(page):
+    """Wait until the report's charts are drawn."""
+    page.wait_for_function("[...document.querySelectorAll('.winner')].every((winner) => winner.textContent)")
+    page.wait_for_selector("[data-figure=pareto] [tabindex='0']")
+    return page

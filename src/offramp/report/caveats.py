@@ -5,7 +5,7 @@ from collections import defaultdict
 from offramp.cascade.plan import Choice
 from offramp.config.search import Objective
 from offramp.report.cells import points
-from offramp.report.results import Study
+from offramp.report.study import Study
 
 WORTHWHILE_GAIN = 1.2
 
@@ -13,6 +13,11 @@ WORTHWHILE_GAIN = 1.2
 def warnings_of(study: Study, objective: Objective) -> list[str]:
     record, figures = study.recommendation, study.chosen.figures
     warnings = [*study.warnings, *_small_gain(study, objective)]
+    if study.emulator:
+        warnings.append(
+            f"The device is emulated by {study.emulator}. That checks the answers, but every time and energy "
+            "here, and so the choice of plan, says nothing of a real board."
+        )
     if record["status"] == "limits conflict":
         warnings.append(
             "The limits and max_accuracy_drop conflict. This is the most accurate plan within the limits; "
@@ -50,7 +55,7 @@ def warnings_of(study: Study, objective: Objective) -> list[str]:
         and not any(r.kind == "cascade" for r in study.plans)
     ):
         warnings.append("No exit or scout pays for itself here, so a static model is best.")
-    if row := study.unproven:
+    if (row := study.unproven) and (unproven := record["unproven"]):
         needed = record["images_needed"]
         proof = (
             f"Proving it would take about {needed:,} validation images"
@@ -60,7 +65,7 @@ def warnings_of(study: Study, objective: Objective) -> list[str]:
         warnings.append(
             f"The best unproven plan is {row.choice}: {row.gain_over(study.reference):.1f}× the speed, and "
             "shown to lose at most "
-            f"{points(record['unproven']['bound'])}. {proof}; there are {record['validation_images']:,}. "
+            f"{points(unproven['bound'])}. {proof}; there are {record['validation_images']:,}. "
             f"Its bundle is {study.folder / 'unproven'}."
         )
     return warnings
@@ -94,7 +99,8 @@ def dropped_from(study: Study) -> list[str]:
         row = study.timed_row(in_int8[0])
         lines.append(
             f"INT8 was tried, and no cheaper plan in it was proven. {row.model} alone in INT8 has "
-            f"{row.gain_over(study.reference):.1f}× the speed of FP32, and {row.top1:.2%} top-1 on test."
+            f"{row.gain_over(study.reference):.1f}× the speed of FP32, and "
+            f"{study.share(row.top1).in_words} {study.metric.top1} on test."
         )
     failed = [
         entry for entry in record["sequence"] if entry["bound"] > record["promise"]["max_accuracy_drop"]

@@ -2,11 +2,32 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 MOST_DECIMALS = 6
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A fraction that was counted on test images, and its 95% interval. Tables give it in percent."""
+
+    value: float
+    low: float
+    high: float
+
+    @property
+    def interval(self) -> str:
+        return f"{100 * self.low:z.1f} to {100 * self.high:z.1f}"
+
+    @property
+    def in_words(self) -> str:
+        return f"{self}% ({self.interval})"
+
+    def __str__(self) -> str:
+        return f"{100 * self.value:z.2f}"
 
 
 def points(fraction: float) -> str:

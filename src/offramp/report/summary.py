@@ -7,8 +7,10 @@ from typing import Any
 import pandas as pd
 
 from offramp.config.search import Objective
+from offramp.report.cells import Estimate
 from offramp.report.merit import Entrant
-from offramp.report.results import Record, Row, Study
+from offramp.report.records import Record
+from offramp.report.study import Row, Study
 from offramp.tabular import guarded
 
 # Columns in milliseconds, millijoules and watts, from figures in seconds, joules and watts.
@@ -53,7 +55,12 @@ def summary_of(study: Study, rows: Sequence[Row], objective: Objective, accuracy
         summary = summary.assign(
             average_w=[row.average_w(rate) for row in rows], keeps_up=rate * measured.latency_s <= 1
         )
-    summary = summary.assign(power_covers=about["power_covers"], bundle=[row.bundle for row in rows])
+    summary = summary.assign(power_covers=about["power_covers"], bundle=[str(row.bundle) for row in rows])
+    summary = summary.assign(emulator=study.emulator, changed=[row.changed for row in rows])
+    for column in ("changed", study.metric.top1_column, study.metric.top5_column):
+        shares = [study.share(fraction) for fraction in summary[column]]
+        summary[f"{column}_low"] = [share.low for share in shares]
+        summary[f"{column}_high"] = [share.high for share in shares]
     # The charts are JSON, which has no NaN.
     return summary.astype(object).where(summary.notna(), None).to_dict("records")
 
@@ -67,8 +74,8 @@ def _identity(study: Study, row: Row) -> Record:
         "precision": row.choice.precision,
         "kind": row.kind,
         "lambda": row.lam,
-        "top1": row.top1,
-        "top5": row.top5,
+        study.metric.top1_column: row.top1,
+        study.metric.top5_column: row.top5,
     }
 
 
@@ -78,6 +85,21 @@ def _cell(value: Any) -> str:
     return guarded(value) if isinstance(value, str) else str(value)
 
 
+def _with_interval_columns(record: Record) -> Record:
+    cells: Record = {}
+    for name, cell in record.items():
+        if isinstance(cell, Estimate):
+            cells |= {
+                name: 100 * cell.value,
+                f"{name}, low": 100 * cell.low,
+                f"{name}, high": 100 * cell.high,
+            }
+        else:
+            cells[name] = cell
+    return cells
+
+
 def write_csv(path: Path, records: Sequence[Record]) -> None:
-    table = pd.DataFrame(records, dtype=object).map(_cell, na_action="ignore").rename(columns=_cell)
+    table = pd.DataFrame(map(_with_interval_columns, records), dtype=object)
+    table = table.map(_cell, na_action="ignore").rename(columns=_cell)
     table.to_csv(path, index=False, lineterminator="\r\n")

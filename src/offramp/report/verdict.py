@@ -1,16 +1,15 @@
 """The recommendation in words, for the page's first screen and for the terminal."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 from offramp.cascade.plan import Choice
 from offramp.config.search import Objective
-from offramp.proof.intervals import loss_interval, top1_interval
+from offramp.proof.intervals import loss_interval
 from offramp.report.caveats import dropped_from, warnings_of
 from offramp.report.cells import duration, points
-from offramp.report.results import Study
+from offramp.report.study import Study
 
 
 @dataclass(frozen=True)
@@ -37,33 +36,45 @@ class Verdict:
         return "\n  ".join([f"Recommended for {self.title}:", *lines, f"Try it: {self.commands[0]}"])
 
 
-def verdict_of(study: Study, objective: Objective) -> Verdict:
+def verdict_of(study: Study, objective: Objective, studies: Sequence[Study] = ()) -> Verdict:
+    """`studies` are all of the report's, this one too."""
     chosen, reference, about = study.chosen, study.reference, study.recommendation["about"]
-    figures, source, images = chosen.figures, about["power_source"], len(study.data.test)
-    low, high = top1_interval(chosen.top1, images * _independent_share(study))
+    figures, source, images = chosen.figures, study.cost_source, len(study.data.test)
+    top1, speed = study.share(chosen.top1), "emulated speed" if study.emulator else "speed"
+    on_test = f"on {images:,} test images (95% interval: {top1.low:.1%} to {top1.high:.1%})"
     tiles = [
         (
             f"{chosen.gain_over(reference):.1f}×",
-            f"the speed of {reference.model} in FP32: {duration(figures['latency_s'])} an image, against "
+            f"the {speed} of {reference.model} in FP32: {duration(figures['latency_s'])} an image, against "
             f"{duration(reference.figures['latency_s'])}",
         ),
         (
             f"{chosen.top1:.2%}",
-            f"top-1 on {images:,} test images (95% interval: {low:.1%} to {high:.1%}), against "
-            f"{reference.top1:.2%}",
+            f"top-1 {on_test}, against {study.share(reference.top1).in_words}"
+            if study.has_labels
+            else f"agreement with {reference.model} {on_test}",
         ),
         (
             f"{1e3 * figures['energy_j']:.3g} mJ",
             f"an image, {source}, against {1e3 * reference.figures['energy_j']:.3g} mJ",
         ),
     ]
+    if study.has_labels and chosen.changed:
+        changed = study.share(chosen.changed)
+        tiles.insert(
+            2,
+            (
+                f"{chosen.changed:.1%}",
+                f"of answers change (95% interval: {changed.low:.1%} to {changed.high:.1%})",
+            ),
+        )
     peers = [study.timed_row(Choice.from_record(peer)) for peer in study.recommendation["peers"]]
     if peers and (peer := min(peers, key=lambda row: row.figures["latency_s"])).choice != chosen.choice:
         tiles.append(
             (
                 f"{chosen.gain_over(peer):.1f}×",
-                f"the speed of the fastest static model within the budget on test ({peer.label}: "
-                f"{duration(peer.figures['latency_s'])}, {peer.top1:.2%})",
+                f"the {speed} of the fastest static model within the budget on test ({peer.label}: "
+                f"{duration(peer.figures['latency_s'])}, {study.share(peer.top1).in_words})",
             )
         )
     if rate := objective.frame_rate:
@@ -75,14 +86,10 @@ def verdict_of(study: Study, objective: Objective) -> Verdict:
             )
         )
 
-    labels = study.data.test.labels
-    errors = np.bincount(
-        labels, study.outcome(chosen.choice).wrong * 1.0 - study.outcome(reference.choice).wrong
-    )
-    lost = errors / np.maximum(np.bincount(labels), 1)
+    name, loss = max(study.class_losses.items(), key=lambda entry: entry[1].value)
     worst = (
-        f"{study.data.classes[lost.argmax()]} loses most on test: {points(lost.max())}."
-        if lost.max() > 0
+        f"{name} loses most on test: {points(loss.value)} (95% interval: {loss.interval})."
+        if loss.value > 0
         else "No class loses on test."
     )
     details = [
@@ -100,7 +107,7 @@ def verdict_of(study: Study, objective: Objective) -> Verdict:
         "ssh BOARD python3 bundle/run.py photo.jpg",
     ]
     return Verdict(
-        f"{study.dataset} on {study.device}",
+        f"{study.dataset} on {study.device}" + (" (emulated)" if study.emulator else ""),
         str(chosen.choice),
         tiles,
         _promise(study) + _changes(study),
@@ -109,13 +116,6 @@ def verdict_of(study: Study, objective: Objective) -> Verdict:
         details,
         commands,
     )
-
-
-def _independent_share(study: Study) -> float:
-    """Frames of one video count as one image. The test images are taken to be grouped as validation's are."""
-    if (groups := study.data.val_groups) is None:
-        return 1
-    return len(groups) / float(np.square(np.unique(groups, return_counts=True)[1]).sum())
 
 
 def _worst_seconds(study: Study) -> float:
@@ -131,12 +131,14 @@ def _changes(study: Study) -> str:
     test, images = study.recommendation["test"]["chosen"], len(study.data.test)
     if study.ships_the_reference and not test["changed"]:
         return ""
+    differ = f" On test, {test['changed']:,} of {images:,} answers differ from {study.reference.model}'s"
+    if not study.has_labels:
+        return f"{differ}."
     low, high = loss_interval(
-        test["lost"] / images, test["gained"] / images, images * _independent_share(study)
+        test["lost"] / images, test["gained"] / images, images * study.independent_share
     )
     return (
-        f" On test, {test['changed']:,} of {images:,} answers differ from {study.reference.model}'s: "
-        f"{test['lost']:,} become wrong and {test['gained']:,} right, a loss of "
+        f"{differ}: {test['lost']:,} become wrong and {test['gained']:,} right, a loss of "
         f"{points((test['lost'] - test['gained']) / images)} "
         f"(95% interval: {100 * low:.2f} to {100 * high:.2f})."
     )

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from offramp.report import maps
-from offramp.report.charts import save_svg
+from offramp.report.charts import maps
+from offramp.report.charts.basic import save_svg
 from offramp.report.fom.measurements import read_measurements
 from offramp.report.merit import area_shares, regions, relative_merits
 

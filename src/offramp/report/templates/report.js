@@ -1,3 +1,5 @@
+const narrow = matchMedia("(max-width: 700px)");
+
 function sortBy(header) {
   const body = header.closest("table").tBodies[0];
   const sign = header.ariaSort === "ascending" ? -1 : 1;
@@ -11,38 +13,81 @@ function sortBy(header) {
   header.ariaSort = sign > 0 ? "ascending" : "descending";
 }
 
-async function showStudy(study) {
-  const { figures, entrants } = JSON.parse(study.querySelector("script").textContent);
-  const views = {};
-  for (const place of study.querySelectorAll("[data-figure]")) {
-    const key = place.dataset.figure;
-    views[key] = (await vegaEmbed(place, figures[key], { mode: "vega-lite", actions: false, renderer: "svg" })).view;
-  }
-
-  for (const select of study.querySelectorAll("select")) {
-    const { chart, signal } = select.dataset;
-    select.onchange = () => views[chart].signal(signal, signal === "entrant" ? +select.value : select.value).runAsync();
-  }
-
-  const sliders = [...study.querySelectorAll(".weight")];
-  function reweigh() {
-    const total = sliders.reduce((sum, slider) => sum + slider.valueAsNumber, 0);
-    const [a, t, p] = sliders.map((slider) => (total ? slider.valueAsNumber / total : 1 / 3));
-    [a, t, p].forEach((weight, index) => (sliders[index].nextElementSibling.value = weight.toFixed(2)));
-    for (const key of ["merit", "best", "worst"]) views[key].signal("a", a).signal("t", t).signal("p", p).runAsync();
-    const merits = entrants.map(({ logs }) => a * logs[0] + t * logs[1] + p * logs[2]);
-    const winners = entrants.filter((_, index) => merits[index] >= Math.max(...merits) - 1e-12);
-    study.querySelector(".winner").textContent = winners.map(({ label }) => label).join(" = ");
-  }
-  for (const slider of sliders) slider.oninput = reweigh;
-  for (const button of study.querySelectorAll(".scenario")) {
-    button.onclick = () => {
-      JSON.parse(button.dataset.weights).forEach((weight, index) => (sliders[index].value = weight));
-      reweigh();
-    };
-  }
-  reweigh();
+function readControls(study) {
+  const signals = (selector) => [...study.querySelectorAll(selector)].map((select) => [select.dataset.signal, select.value]);
+  const raw = [...study.querySelectorAll(".weight")].map((slider) => slider.valueAsNumber);
+  const total = raw[0] + raw[1] + raw[2];
+  const { cost, entrant } = Object.fromEntries(signals("select"));
+  const weights = raw.map((weight) => (total ? weight / total : 1 / 3));
+  return { cost, entrant: Number(entrant), filters: signals(".filter"), weights };
 }
 
-for (const header of document.querySelectorAll("th")) header.onclick = () => sortBy(header);
-document.querySelectorAll(".study").forEach(showStudy);
+/** Each of `plans` is a point of the Pareto chart with its `row` of the table. Return how many are shown. */
+function showPlans(study, plans, { cost, filters }) {
+  const shown = plans.filter((plan) => filters.every(([name, value]) => value === "all" || plan[name] === value));
+  const beats = (a, b) => a[cost] <= b[cost] && a.top1 >= b.top1 && (a[cost] < b[cost] || a.top1 > b.top1);
+  const table = study.querySelector(".plans table");
+  const pareto = [...table.rows[0].cells].findIndex((header) => header.textContent === "Pareto");
+  for (const plan of plans) {
+    plan.row.hidden = !shown.includes(plan);
+    plan.row.cells[pareto].textContent = shown.some((other) => beats(other, plan)) ? "" : "yes";
+  }
+  if (!table.querySelector("[aria-sort]")) {
+    table.tBodies[0].append(...[...plans].sort((a, b) => a[cost] - b[cost]).map(({ row }) => row));
+  }
+  study.querySelector(".shown").textContent = `${shown.length} of ${plans.length} plans`;
+  study.querySelector("[data-figure=pareto]").classList.toggle("empty", !shown.length);
+  return shown.length;
+}
+
+function showWinner(study, entrants, weights) {
+  study.querySelectorAll("output").forEach((output, index) => (output.value = weights[index].toFixed(2)));
+  const merits = entrants.map(({ logs }) => weights.reduce((sum, weight, index) => sum + weight * logs[index], 0));
+  const winners = entrants.filter((_, index) => merits[index] >= Math.max(...merits) - 1e-12);
+  study.querySelector(".winner").textContent = winners.map(({ label }) => label).join(" = ");
+}
+
+function setUp(study) {
+  const { figures, entrants } = JSON.parse(study.querySelector("script").textContent);
+  const rows = study.querySelectorAll(".plans tbody tr");
+  const plans = figures.pareto.data.values.map((point, index) => ({ ...point, row: rows[index] }));
+  const options = { mode: "vega-lite", actions: false, renderer: "svg", tooltip: () => {} };
+  const charts = [...study.querySelectorAll("[data-figure]")].map((place) => {
+    return { place, embedded: vegaEmbed(place, figures[place.dataset.figure], options), drawnWith: "" };
+  });
+
+  /** All that is shown follows from the controls as they are now, whoever set them. */
+  async function update() {
+    for (const chart of charts) chart.view ??= (await chart.embedded).view;
+    const controls = readControls(study);
+    const [a, t, p] = controls.weights;
+    const signals = { merit: { a, t, p }, best: { a, t, p }, worst: { a, t, p }, value: { entrant: controls.entrant } };
+    // With no points the chart would have no axes, so it is hidden as it is.
+    if (showPlans(study, plans, controls)) signals.pareto = { cost: controls.cost, ...Object.fromEntries(controls.filters) };
+    charts.forEach(async (chart) => {
+      const wanted = { narrow: narrow.matches, ...signals[chart.place.dataset.figure] };
+      if (chart.drawnWith === JSON.stringify(wanted)) return;
+      chart.drawnWith = JSON.stringify(wanted);
+      for (const [name, value] of Object.entries(wanted)) chart.view.signal(name, value);
+      await chart.view.resize().runAsync();
+      setTabStop(chart.place);
+    });
+    showWinner(study, entrants, controls.weights);
+    showTooltip(null);
+  }
+
+  for (const button of study.querySelectorAll(".scenario")) {
+    button.onclick = () => {
+      const weights = JSON.parse(button.dataset.weights);
+      study.querySelectorAll(".weight").forEach((slider, index) => (slider.value = weights[index]));
+      update();
+    };
+  }
+  study.addEventListener("input", update);
+  narrow.addEventListener("change", update);
+  // On going Back, the browser restores the controls before this event.
+  addEventListener("pageshow", update);
+}
+
+for (const header of document.querySelectorAll("thead th")) header.onclick = () => sortBy(header);
+document.querySelectorAll(".study").forEach(setUp);

@@ -1,14 +1,14 @@
-"""Analyses of energy, and the facts of the set-up."""
+"""Where the energy goes, and what the meter read."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 from offramp.cascade.plan import Choice, Plan
-from offramp.report import charts
-from offramp.report.analysis import Analysis
-from offramp.report.charts import number
-from offramp.report.results import Record, Study
+from offramp.report.analyses.analysis import Analysis
+from offramp.report.charts.basic import bars, lines, number
+from offramp.report.records import Profile, Record
+from offramp.report.study import Study
 
 NAMED_KINDS = 5
 
@@ -28,16 +28,16 @@ def _by_kind(layers: list[Record]) -> list[Record]:
     ]
 
 
-def _energy_scale(study: Study, profile: Record) -> float:
+def _energy_scale(study: Study, profile: Profile) -> float:
     """Return what makes a model's layers add up to the energy that the rest of the report gives for it."""
     profiled = profile["figures"][profile["model"]]
     choice = Choice(profile["runtime"], profile["precision"], Plan.alone(profile["model"]))
     return study.figures(choice, profiled)["energy_j"] / profiled["energy_j"]
 
 
-def of_power(study: Study) -> Iterator[Analysis]:
-    source = study.recommendation["about"]["power_source"]
-    layers = [
+def of_energy(study: Study) -> Iterator[Analysis]:
+    source = study.cost_source
+    layers: list[Record] = [
         {
             "model": f"{profile['model']} {profile['precision']}",
             "layer": layer["layer"],
@@ -56,7 +56,7 @@ def of_power(study: Study) -> Iterator[Analysis]:
             "layer-kinds",
             "Energy by layer kind",
             note,
-            chart=charts.bars(_by_kind(layers), "mJ", f"mJ an image, {source}", "model", "kind"),
+            chart=bars(_by_kind(layers), "mJ", f"mJ an image, {source}", "model", "kind"),
         )
         yield Analysis("layers", "Energy per layer", note, layers)
     heads = [
@@ -88,7 +88,9 @@ def of_power(study: Study) -> Iterator[Analysis]:
             for w in windows
             for s, watts in w["samples"]
         ]
-        trace = charts.lines(samples, number("s", "seconds into the window"), number("W", "watts"), "plan")
+        trace = lines(
+            samples, number("s", "seconds into the window"), number("W", f"watts ({source})"), "plan"
+        )
         line = {
             "mark": trace.pop("mark"),
             "encoding": trace.pop("encoding") | {"detail": {"field": "repeat"}},
@@ -102,37 +104,3 @@ def of_power(study: Study) -> Iterator[Analysis]:
         }
         note = "The recommendation and its peers, every repeat. Only samples in the shaded part count."
         yield Analysis("power", "Power traces", note, chart=trace | {"layer": [counted, line]})
-
-
-def of_set_up(study: Study) -> Iterator[Analysis]:
-    skipped = [
-        {"what": level, "runtime": profile["runtime"], "precision": profile["precision"], "reason": reason}
-        for profile in study.profiles
-        for level, reason in profile["skipped"].items()
-    ]
-    skipped += [
-        {
-            "what": f"{search['name']} λ={search['lambda']:g}",
-            "runtime": plan["runtime"],
-            "precision": plan["precision"],
-            "reason": plan["figures"]["skipped"],
-        }
-        for search in study.searches.values()
-        for plan in search["plans"]
-        if "skipped" in plan["figures"]
-    ]
-    yield Analysis("skipped", "Skipped", "What a runtime could not run, or computed wrongly.", skipped)
-    about = dict(study.recommendation["about"])
-    clocks = {
-        f"CPUs {c['related_cpus']}": "{scaling_governor}, {scaling_cur_freq}/{scaling_max_freq} kHz".format(
-            **c
-        )
-        for c in about.pop("clocks")
-    }
-    facts = about | clocks | {profile["runtime"]: profile["runtime_version"] for profile in study.profiles}
-    yield Analysis(
-        "device",
-        "The device",
-        "",
-        [{"fact": key.replace("_", " "), "value": str(value)} for key, value in facts.items() if value],
-    )

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from offramp.report.charts import INK, PALETTE, Spec, category, chart
+from offramp.report.charts.basic import INK, PALETTE, Spec, category, chart
 from offramp.report.merit import Entrant, Region, log_merits
 
 SIDE, GRID, MOST_BARS = 260, 24, 12
+OTHERS = "#e8ebef"
 _CORNERS = np.array([[0.5, 1], [0, 0], [1, 0]])
 _WEIGHTED = "a * datum.logs[0] + t * datum.logs[1] + p * datum.logs[2]"
 
@@ -19,12 +20,16 @@ def _place(weights: ArrayLike) -> dict[str, float]:
     return {"x": round(float(x), 5), "y": round(float(y), 5)}
 
 
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if share >= 0.001 else "<0.1%"
+
+
 def _weights(weights: Sequence[float]) -> list[Spec]:
     return [{"name": name, "value": value} for name, value in zip("atp", weights, strict=True)]
 
 
-def _triangle(rows: Sequence[dict[str, Any]], layers: list[Spec], **parts: Any) -> Spec:
-    names = [(0.5, 1.06, "accuracy"), (0.1, -0.07, "throughput"), (0.93, -0.07, "power")]
+def _triangle(rows: Sequence[dict[str, Any]], layers: list[Spec], top: str, **parts: Any) -> Spec:
+    names = [(0.5, 1.06, top), (0.1, -0.07, "throughput"), (0.93, -0.07, "power")]
     corners = {
         "data": {"values": [{"x": x, "y": y, "text": text} for x, y, text in names]},
         "mark": {"type": "text", "color": INK, "fontSize": 12},
@@ -40,17 +45,25 @@ def _triangle(rows: Sequence[dict[str, Any]], layers: list[Spec], **parts: Any) 
     }
 
 
-def region_map(regions: Sequence[Region], weights: Sequence[float]) -> Spec:
-    """Regions are numbered, so that colour is not all that tells them apart. A ring marks the weights."""
-    shares = [f"{region.share:.1%}" if region.share >= 0.001 else "<0.1%" for region in regions]
-    names = [f"{i + 1}. {' = '.join(region.labels)}: {shares[i]}" for i, region in enumerate(regions)]
+def region_map(regions: Sequence[Region], weights: Sequence[float], top: str = "accuracy") -> Spec:
+    """Regions are numbered, so that colour is not all that tells them apart. A ring marks the weights.
+
+    `top` names the top corner. Regions past the number of colours are drawn as one.
+    """
+    named = regions if len(regions) <= len(PALETTE) else regions[: len(PALETTE) - 1]
+    names = [f"{i + 1}. {_percent(r.share)}: {' = '.join(r.labels)}" for i, r in enumerate(named)]
+    shapes = [(name, region.corners) for name, region in zip(names, named, strict=True)]
+    colours = PALETTE[: len(names)]
+    if rest := regions[len(named) :]:
+        names.append(f"{_percent(sum(region.share for region in rest))}: {len(rest)} smaller regions")
+        shapes, colours = [(names[-1], np.eye(3)), *shapes], [*colours, OTHERS]
     outlines = [
         {"name": name, "order": order, **_place(corner)}
-        for name, region in zip(names, regions, strict=True)
-        for order, corner in enumerate(region.corners)
+        for name, corners in shapes
+        for order, corner in enumerate(corners)
     ]
     numbers = [
-        {"text": i + 1, **_place(r.corners.mean(axis=0))} for i, r in enumerate(regions) if r.share > 0.01
+        {"text": i + 1, **_place(r.corners.mean(axis=0))} for i, r in enumerate(named) if r.share > 0.01
     ]
     layers: list[Spec] = [
         {
@@ -65,8 +78,8 @@ def region_map(regions: Sequence[Region], weights: Sequence[float]) -> Spec:
                 "fill": category(
                     "name",
                     "share of the triangle",
-                    scale={"domain": names},
-                    legend={"symbolType": "square", "offset": 34, "labelLimit": 340},
+                    scale={"domain": names, "range": colours},
+                    legend={"symbolType": "square", "offset": 34, "labelLimit": 320},
                 ),
                 "order": {"field": "order"},
                 "tooltip": {"field": "name"},
@@ -83,10 +96,10 @@ def region_map(regions: Sequence[Region], weights: Sequence[float]) -> Spec:
             "mark": {"type": "point", "color": INK, "size": 110, "opacity": 1},
         },
     ]
-    return _triangle(outlines, layers, params=_weights(weights))
+    return _triangle(outlines, layers, top, params=_weights(weights))
 
 
-def value_map(entrants: Sequence[Entrant]) -> Spec:
+def value_map(entrants: Sequence[Entrant], top: str = "accuracy") -> Spec:
     """One entrant's merit over the best one's. The parameter `entrant` is its index, or -1 for the worst."""
     logs, cells = log_merits(entrants), []
     for weights in (
@@ -121,7 +134,10 @@ def value_map(entrants: Sequence[Entrant]) -> Spec:
         },
     }
     return _triangle(
-        cells, [layer], params=[{"name": "entrant", "value": -1}, {"name": "logs", "value": logs.tolist()}]
+        cells,
+        [layer],
+        top,
+        params=[{"name": "entrant", "value": -1}, {"name": "logs", "value": logs.tolist()}],
     )
 
 
@@ -146,7 +162,9 @@ def merit_bars(entrants: Sequence[Entrant], weights: Sequence[float]) -> Spec:
         encoding={
             "x": {"field": "merit", "type": "quantitative", "title": "relative merit"},
             "y": category(
-                "label", sort={"field": "rank", "op": "min"}, axis={"labelLimit": 230, "labelOverlap": False}
+                "label",
+                sort={"field": "rank", "op": "min"},
+                axis={"labelLimit": {"expr": "narrow ? 230 : 360"}, "labelOverlap": False},
             ),
             "tooltip": [category("label", "plan"), {"field": "merit", "format": ".3f"}],
         },

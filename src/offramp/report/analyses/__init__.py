@@ -1,0 +1,1 @@
+"""The tables and charts that explain a study, a module for each part of the page."""
