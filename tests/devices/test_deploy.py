@@ -21,7 +21,7 @@ from offramp.jobs.recommend import recommend_plan
 from offramp.jobs.report import open_study
 from offramp.proof.paired_bound import loss_bound
 from offramp.report.analyses.levels import of_levels
-from offramp.report.cells import duration
+from offramp.report.cells import Estimate, duration
 from offramp.report.verdict import verdict_of
 from offramp.stored import read_json, write_json
 from support.projects import QUICK_TIMING
@@ -94,7 +94,52 @@ def test_a_small_gain_is_not_worth_leaving_the_plain_model(shipped, gain, keep):
     figures = study.reference.figures
     quicker = {name: figures[name] / gain for name in ("latency_s", "energy_j")}
     study.chosen = replace(study.chosen, figures=study.chosen.figures | quicker)
-    assert ("Keep the plain model, net in FP32." in str(verdict_of(study, Objective()))) == keep
+    assert (
+        "Keep the plain model, net in FP32. What would help most: " in str(verdict_of(study, Objective()))
+    ) == keep
+
+
+def altered(study, device="board", **record):
+    study = copy(study)
+    study.device, study.recommendation = device, study.recommendation | record
+    return study
+
+
+def test_the_thread_count_is_chosen_by_the_design_images_and_not_by_the_result(shipped):
+    one, two, four = studies = [
+        altered(shipped.study, f"board-{threads}t", expected_cost=cost, status=status)
+        for threads, cost, status in [(1, 3, "proven"), (2, 2, "reference"), (4, 1, "limits conflict")]
+    ]
+    assert "Ship this one" in str(verdict_of(two, Objective(), studies))
+    for other in (one, four):
+        assert "Ship board-2t instead" in str(verdict_of(other, Objective(), studies))
+    assert "Ship" not in str(verdict_of(one, Objective(), [one, altered(two, board="other")]))
+
+
+def test_a_class_that_clearly_loses_is_named_in_the_terminal(shipped):
+    study = copy(shipped.study)
+    study.class_losses = {"Coat": Estimate(0.3, 0.1, 0.5), "Bag": Estimate(0.4, -0.1, 0.8)}
+    printed = str(verdict_of(study, Objective()))
+    assert "Coat loses 30 points (10.0 to 50.0)" in printed
+    assert "Bag" not in printed
+
+
+@pytest.mark.parametrize(("bound", "claimed"), [(0.19, True), (0.21, False)])
+def test_the_second_promise_is_claimed_only_within_its_bound(shipped, bound, claimed):
+    record = shipped.study.recommendation
+    study = altered(
+        shipped.study,
+        promise=record["promise"] | {"max_changed_answers": 0.2},
+        chosen=record["chosen"] | {"changed_bound": bound},
+    )
+    promise = verdict_of(study, Objective()).promise
+    assert ("loses at most 15.00 points and changes at most 20% of answers" in promise) == claimed
+    assert f"and {bound:.1%} changed" in promise
+
+
+def test_a_board_that_kept_throttling_is_said_to(shipped):
+    about = shipped.study.recommendation["about"] | {"steady_under": "the soft temperature limit"}
+    assert "kept throttling (the soft" in str(verdict_of(altered(shipped.study, about=about), Objective()))
 
 
 def test_a_bundle_that_is_worse_than_its_scores_does_not_ship(net, tmp_path, monkeypatch):

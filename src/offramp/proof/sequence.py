@@ -90,15 +90,21 @@ class Designer:
 
     def _worth_testing(self, plans: list[Candidate], passes: NDArray[np.bool_]) -> list[int]:
         """Drop the plan that adds least, until each adds enough. The first and the last always stay."""
-        kept = list(range(len(plans)))
-
-        def without(position: int) -> float:
-            others = kept[:position] + kept[position + 1 :]
-            return self.saving([plans[at] for at in others], passes[others])
-
+        kept, trials = np.arange(len(plans)), np.arange(passes.shape[1])
         while len(kept) > 2:
-            savings = [without(position) for position in range(1, len(kept) - 1)]
-            if max(savings) < without(len(kept)) - LEAST_SAVING:
+            # saved[k] is what a trial saves if it passes k plans. Each has a first and a second failure.
+            saved = -np.log([self._cost_of_failing(plans), *(plans[at].cost for at in kept)])
+            fails = np.pad(~passes[kept], ((0, 2), (0, 0)), constant_values=True)
+            first = fails.argmax(axis=0)
+            fails[first, trials] = False
+            second = np.minimum(fails.argmax(axis=0), len(kept))
+            # A plan adds where it is the last to pass, and takes away where it alone keeps others back.
+            added = np.bincount(first, saved[first] - saved[first - 1], len(saved))[1:]
+            added -= np.bincount(first, (second > first + 1) * (saved[second] - saved[first]), len(saved))[
+                :-1
+            ]
+            least = 1 + added[1:-1].argmin()
+            if added[least] > LEAST_SAVING * len(trials):
                 break
-            del kept[1 + int(np.argmax(savings))]
-        return kept
+            kept = np.delete(kept, least)
+        return kept.tolist()

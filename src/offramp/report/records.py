@@ -53,6 +53,8 @@ class Conditions(TypedDict):
     threads: int
     disturbed_windows: NotRequired[int]
     emulator: NotRequired[str]
+    steady_under: NotRequired[str]
+    throttling_unwatched: NotRequired[str]
 
 
 class Layer(TypedDict):

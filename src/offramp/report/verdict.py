@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from offramp.cascade.plan import Choice
 from offramp.config.search import Objective
-from offramp.proof.intervals import loss_interval
+from offramp.report.advice import advice_on
 from offramp.report.caveats import dropped_from, warnings_of
 from offramp.report.cells import duration, points
+from offramp.report.promise import promise_of
 from offramp.report.study import Study
 
 
@@ -22,6 +23,7 @@ class Verdict:
     warnings: list[str]
     dropped: list[str]
     """What was tried and is not used, and why."""
+    advice: list[str]
     details: list[str]
     commands: list[str]
 
@@ -32,6 +34,7 @@ class Verdict:
             self.promise,
             *self.warnings,
             *self.dropped,
+            *self.advice,
         ]
         return "\n  ".join([f"Recommended for {self.title}:", *lines, f"Try it: {self.commands[0]}"])
 
@@ -92,8 +95,11 @@ def verdict_of(study: Study, objective: Objective, studies: Sequence[Study] = ()
         if loss.value > 0
         else "No class loses on test."
     )
+    unknown = study.recommendation["unknown"]
     details = [
         worst,
+        f'It answers "unknown" under a confidence of {unknown["below"]:.2f}, as it did for '
+        f"{unknown['share']:.1%} of the proof images.",
         f"95% of images take under {duration(figures['p95_s'])}. The slowest path takes up to "
         f"{duration(_worst_seconds(study))}. Peak memory is {figures['memory_mb']:.0f} MB.",
         f"Power is measured, and covers {about['power_covers']}."
@@ -110,9 +116,10 @@ def verdict_of(study: Study, objective: Objective, studies: Sequence[Study] = ()
         f"{study.dataset} on {study.device}" + (" (emulated)" if study.emulator else ""),
         str(chosen.choice),
         tiles,
-        _promise(study) + _changes(study),
-        warnings_of(study, objective),
+        promise_of(study),
+        warnings_of(study),
         dropped_from(study),
+        advice_on(study, objective, studies),
         details,
         commands,
     )
@@ -125,41 +132,3 @@ def _worst_seconds(study: Study) -> float:
         return figures["worst_s"]
     whole_chain_s = study.pair(choice).table.along(choice.plan.levels).latency_s[-1]
     return max(figures["worst_s"], whole_chain_s * figures["latency_s"] / figures["predicted_latency_s"])
-
-
-def _changes(study: Study) -> str:
-    test, images = study.recommendation["test"]["chosen"], len(study.data.test)
-    if study.ships_the_reference and not test["changed"]:
-        return ""
-    differ = f" On test, {test['changed']:,} of {images:,} answers differ from {study.reference.model}'s"
-    if not study.has_labels:
-        return f"{differ}."
-    low, high = loss_interval(
-        test["lost"] / images, test["gained"] / images, images * study.independent_share
-    )
-    return (
-        f"{differ}: {test['lost']:,} become wrong and {test['gained']:,} right, a loss of "
-        f"{points((test['lost'] - test['gained']) / images)} "
-        f"(95% interval: {100 * low:.2f} to {100 * high:.2f})."
-    )
-
-
-def _promise(study: Study) -> str:
-    record, name = study.recommendation, study.reference.model
-    budget, sure = (
-        points(record["promise"]["max_accuracy_drop"]),
-        f"{record['promise']['bound_confidence']:.4g}",
-    )
-    if study.ships_the_reference and not record["chosen"]["bound"]:
-        cause = "is proven to stay within" if record["sequence"] else "was found for a budget of"
-        return f"This is the reference itself: no cheaper plan {cause} {budget}."
-    shown = (
-        f"The bundle's own answers on {record['proof_images']:,} proof images give a bound of "
-        f"{points(record['chosen']['bound'])}"
-    )
-    if (
-        record["status"] == "limits conflict"
-        or record["chosen"]["bound"] > record["promise"]["max_accuracy_drop"]
-    ):
-        return f"{shown}, at {100 * float(sure):g}% confidence."
-    return f"It loses at most {budget} against {name}, at {100 * float(sure):g}% confidence. {shown}."

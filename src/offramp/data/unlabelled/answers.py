@@ -12,7 +12,7 @@ from offramp.data.labels.tables import Row, label_of, labels_file_rows
 from offramp.errors import OfframpError, about
 from offramp.tabular import unguarded
 
-NONE_OF_THESE, OTHER_CLASS = "(none)", -2
+NO_CLASS, OTHER_CLASS = "(none)", -2
 """The label of an image that shows none of the classes, as the file has it and as a number."""
 log = logging.getLogger(__name__)
 
@@ -87,10 +87,10 @@ def _class_of(row: Row, classes: Sequence[str]) -> int:
     label, plain = _plain(label_of(row)), list(map(_plain, classes))
     if plain.count(label) == 1:
         return plain.index(label)
-    if label == NONE_OF_THESE:
+    if label == NO_CLASS:
         return OTHER_CLASS
     hint = suggest(row.label, classes) if len(classes) < 200 else ""
     raise OfframpError(
         f"line {row.line} has the label {row.label!r}, which is no class. {hint} For an image of no class, "
-        f"write {NONE_OF_THESE}."
+        f"write {NO_CLASS}."
     )

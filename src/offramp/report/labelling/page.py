@@ -8,11 +8,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from offramp.data.unlabelled.answers import NO_CLASS
 from offramp.report.offline import data_uri, write_page
 from offramp.tabular import guarded
 
-NO_CLASS = "(none)"
-"""The label of an image that shows none of the classes."""
 QUESTION_SIDE, EXAMPLE_SIDE = 448, 112
 
 
