@@ -29,6 +29,7 @@ rule score:
     input:
         data=data_of,
         levels=rules.make_levels.output,
+        in_float=lambda w: [] if w.precision == "fp32" else f"results/models/{w.model}/scores/fp32/job.json",
     output:
         "results/models/{model}/scores/{precision}/job.json",
     log:
@@ -36,4 +37,4 @@ rule score:
     params:
         spec=lambda w: spec("score"),
     shell:
-        command("score", "data", "levels")
+        command("score", "data", "levels", "in_float")

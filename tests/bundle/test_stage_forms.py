@@ -6,9 +6,9 @@ import numpy as np
 import onnx
 import pytest
 
-from offramp.bundle.opencv import for_opencv
 from offramp.bundle.opsets import at_oldest_opset
 from offramp.graphs.edit import opset_of
+from offramp.graphs.for_opencv import for_opencv
 from support import nets
 from support.onnx_text import IMAGES, parsed
 

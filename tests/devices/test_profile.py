@@ -6,30 +6,16 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from offramp.bundle.litert import find_python
 from offramp.cascade.scores import Scores, read_scores, write_scores
 from offramp.cascade.tables import open_pairs
-from offramp.config.device import Device
 from offramp.config.promise import Promise
 from offramp.config.search import Objective
-from offramp.devices.profile import profile
 from offramp.errors import OfframpError
 from offramp.jobs.recommend import recommend_plan
 from offramp.levels import in_int8
 from offramp.levels.library import make_levels
-from offramp.stored import read_json, write_json
-from support.projects import QUICK_TIMING
-
-LEVELS = ["net/exit1", "net/exit2", "net"]
-
-
-def profiled(net, folder, runtime, precision="fp32", scores=None, **device):
-    for name in ("out", "scratch"):
-        (folder / name).mkdir()
-    settings = Device(timing=QUICK_TIMING, **device)
-    parts = net.data, net.levels[precision], scores or net.scores[precision]
-    profile(folder / "out", folder / "scratch", *parts, "net", "board", settings, runtime, precision)
-    return read_json(folder / "out/costs.json")
+from offramp.stored import write_json
+from support.profiles import LEVELS, profiled
 
 
 def test_every_level_gets_figures_and_the_layers_share_the_energy(net, tmp_path):
@@ -112,14 +98,6 @@ def test_a_model_that_int8_spoils_is_listed_and_never_measured(net, tmp_path, mo
     record = profiled(spoilt, tmp_path, "onnxruntime", "int8")
     assert "differ from the float model's" in record["skipped"]["net"]
     assert record["costs"] == {}
-
-
-@pytest.mark.long
-def test_litert_runs_every_level_in_fp32(net, tmp_path):
-    if not find_python():
-        pytest.skip("needs python3.12 on PATH")
-    record = profiled(net, tmp_path, "litert")
-    assert (list(record["costs"]), record["scored_on_device"]) == (LEVELS, False)
 
 
 def test_the_agent_runs_on_debians_opencv(net, tmp_path):

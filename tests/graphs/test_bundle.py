@@ -10,37 +10,16 @@ import pytest
 
 from offramp.agent import run
 from offramp.agent.run import BundleError, Cascade, confidence, onnxruntime_session
-from offramp.bundle.stages import Library
-from offramp.bundle.write import Target, write_bundle
-from offramp.cascade.plan import Plan, Step
-from offramp.cascade.routing import route
-from offramp.cascade.scores import read_scores
+from support.bundles import THRESHOLDS, bundled
 
-THRESHOLDS = {
-    "max_probability": (0.95, 0.85),
-    "margin": (0.9, 0.75),
-    "entropy": (0.9, 0.75),
-    "one_class": (0.99, 0.95),
-}
-
-
-def bundled(net, folder, precision="fp32", rule="max_probability"):
-    first, second = THRESHOLDS[rule]
-    plan = Plan(
-        (Step("net/exit1", first, 1.2), Step("net/exit2", second, 0.7, 0.4), Step("net", None, 0.8, 0.3)),
-        rule,
-    )
-    write_bundle(folder, plan, Library([net.levels[precision]], precision), Target("onnxruntime"))
-    outcome = route(plan, read_scores([net.scores[precision]], "test"))
-    assert np.bincount(outcome.exits).min() >= 10
-    return plan, outcome
+EXACT_ON_ANY_CPU = ("7-bit weights", "wide stem")
 
 
 @pytest.mark.parametrize("rule", THRESHOLDS)
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
 @pytest.mark.parametrize("staged", [False, True])
 def test_the_one_file_the_stages_and_the_scores_agree(net, tmp_path, staged, precision, rule):
-    plan, expected = bundled(net, tmp_path, precision, rule)
+    plan, expected = bundled(net, tmp_path, precision, rule, form=EXACT_ON_ANY_CPU)
     onnx.checker.check_model(tmp_path / "cascade.onnx", full_check=True)
     cascade = Cascade(tmp_path, staged=staged)
     for image, level, probabilities in zip(
@@ -68,7 +47,7 @@ def test_other_runtimes_run_the_stage_files(net, tmp_path, runtime):
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
 def test_later_levels_do_not_execute(net, tmp_path, precision):
     """The runtime's own profiler counts the convolutions that it runs."""
-    _, expected = bundled(net, tmp_path, precision)
+    _, expected = bundled(net, tmp_path, precision, form=EXACT_ON_ANY_CPU)
     for level, convolutions in enumerate([1, 3, 7]):
         session = onnxruntime_session(
             str(tmp_path / "cascade.onnx"), 1, "CPUExecutionProvider", str(tmp_path / "p")
@@ -87,9 +66,9 @@ def test_later_stage_files_do_not_execute(net, tmp_path, monkeypatch):
     _, expected = bundled(net, tmp_path)
     calls, load = [], run.RUNTIMES["opencv"]
 
-    def counting(path, *rest):
-        stage = load(path, *rest)
-        return lambda tensors: calls.append(Path(path).stem) or stage(tensors)
+    def counting(files, *rest):
+        stage = load(files, *rest)
+        return lambda tensors: calls.append(Path(files[0]).stem) or stage(tensors)
 
     monkeypatch.setitem(run.RUNTIMES, "opencv", counting)
     list(map(Cascade(tmp_path, "opencv"), net.prepared.test.images))

@@ -13,9 +13,8 @@ from offramp.graphs.edit import settings_of
 from offramp.graphs.inference import Runner, relative_error
 from offramp.int8.bias_correction import bias_corrected
 from offramp.int8.channels import equalised, padded
-from offramp.int8.integer_ops import with_clipped_gates
+from offramp.int8.integer_ops import with_clipped_gates, with_convolved_hard_swish, with_integer_hard_swish
 from offramp.int8.quantiser import quantised
-from offramp.int8.stems import sums_saturate
 from offramp.levels import in_int8
 from support import mobile, nets
 from support.calibration import Feeds
@@ -29,14 +28,23 @@ def error_of(model):
     return relative_error(Runner(model)(FRESH)[0], Runner(MODEL)(FRESH)[0])
 
 
-def plain_int8():
+def plain_int8(**options):
     with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
-        options = {"per_channel": True, "activation_type": QuantType.QUInt8, "reduce_range": sums_saturate()}
+        options |= {"per_channel": True, "activation_type": QuantType.QUInt8}
         quantize_static(onnx.load_from_string(MODEL.SerializeToString()), file.name, Feeds(SEEN), **options)
         return onnx.load(file.name)
 
 
-@pytest.mark.parametrize("rewrite", [lambda model: equalised(model, SEEN), padded, with_clipped_gates])
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        lambda model: equalised(model, SEEN),
+        padded,
+        with_clipped_gates,
+        lambda model: with_integer_hard_swish(model)[0],
+        lambda model: with_convolved_hard_swish(model, [node.output[0] for node in model.graph.node]),
+    ],
+)
 def test_a_rewrite_changes_the_weights_and_keeps_the_results(rewrite):
     changed = rewrite(MODEL)
     assert {t.raw_data for t in changed.graph.initializer} != {t.raw_data for t in MODEL.graph.initializer}
@@ -53,7 +61,7 @@ def test_it_is_closer_to_the_float_model_than_onnx_runtimes_own_int8():
 
 
 def test_bias_correction_lowers_the_error():
-    plain = plain_int8()
+    plain = plain_int8(reduce_range=True)
     assert error_of(bias_corrected(plain, MODEL, SEEN[:32])) < 0.8 * error_of(plain)
 
 
@@ -62,13 +70,13 @@ def test_a_mobilenet_stays_in_integers_from_its_first_layer_to_its_last(tmp_path
     options.optimized_model_filepath, options.log_severity_level = str(tmp_path / "run.onnx"), 4
     onnxruntime.InferenceSession(quantised(MODEL, SEEN).model.SerializeToString(), options)
     counts = Counter(node.op_type for node in onnx.load(tmp_path / "run.onnx").graph.node)
-    assert (counts["QuantizeLinear"], counts["DequantizeLinear"], counts["QLinearConv"]) == (1, 1, 25)
+    assert (counts["QuantizeLinear"], counts["DequantizeLinear"], counts["QLinearConv"]) == (1, 1, 26)
 
 
 @pytest.mark.parametrize(("good_error", "names"), [(1e-6, ["net", "net/fp32"]), (10, ["net"])])
 def test_a_net_that_int8_changes_much_gets_a_float_twin(good_error, names, monkeypatch):
     monkeypatch.setattr(in_int8, "GOOD_ERROR", good_error)
-    trunks, levels, _ = in_int8.in_int8(
+    trunks, _, levels, _ = in_int8.in_int8(
         {"net": MODEL}, [Level("net", "net", "whole", "net", 0, 1)], SEEN[:12]
     )
     assert [level.name for level in levels] == list(trunks) == names

@@ -9,11 +9,11 @@ from onnxruntime.quantization import QuantType, quantize_static
 
 from offramp.graphs.edit import LOGITS, MIN_OPSET, PIXELS, Builder, float_tensor, tensor_shapes
 from offramp.graphs.inference import Runner
-from offramp.int8.stems import sums_saturate, with_wide_stems
+from offramp.int8.stems import with_wide_stems
 from support.calibration import Feeds
 
 
-def channels_into_the_wide_stem(width=16, colours=3, kernel=(3, 3), bias=True, bits=7, **settings):
+def channels_into_the_wide_stem(width=16, colours=3, kernel=(3, 3), bias=True, **settings):
     """Also check that the rewritten net gives the same numbers."""
     rng, graph = np.random.default_rng(0), Builder("")
     x = graph.add("Transpose", graph.add("Sub", PIXELS, graph.constant(100)), perm=[0, 3, 1, 2])
@@ -23,7 +23,7 @@ def channels_into_the_wide_stem(width=16, colours=3, kernel=(3, 3), bias=True, b
     images = rng.integers(256, size=(8, 9, width, colours), dtype=np.uint8)
     model = graph.model([float_tensor(PIXELS, (1, *images.shape[1:]))], [LOGITS], MIN_OPSET)
     with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
-        options = {"per_channel": True, "activation_type": QuantType.QUInt8, "reduce_range": bits == 7}
+        options = {"per_channel": True, "activation_type": QuantType.QUInt8}
         quantize_static(model, file.name, Feeds(images), **options)
         before = onnx.load(file.name)
     after = with_wide_stems(before)
@@ -48,10 +48,6 @@ def channels_into_the_wide_stem(width=16, colours=3, kernel=(3, 3), bias=True, b
 )
 def test_the_usual_stems_are_widened_and_the_others_are_left(settings, channels):
     assert channels_into_the_wide_stem(**settings) == channels
-
-
-def test_8_bit_weights_are_widened_only_on_a_cpu_that_sums_them_exactly():
-    assert channels_into_the_wide_stem(pads=[1] * 4, bits=8) == (3 if sums_saturate() else 12)
 
 
 @given(st.integers(1, 7), st.integers(1, 4), st.integers(1, 3), st.sampled_from([1, 3]), st.data())

@@ -7,6 +7,7 @@ Needs Python 3.8, NumPy and one runtime. Reading image files needs OpenCV.
 from __future__ import annotations
 
 import argparse
+import hashlib
 import json
 import os
 import re
@@ -14,10 +15,11 @@ import struct
 import sys
 import threading
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Callable, Dict, List, NamedTuple
 
 import numpy as np
@@ -56,7 +58,22 @@ def is_sure(scores: Any, rule: str, threshold: float) -> bool:
     return confidence(scores, rule) >= threshold
 
 
+def own_runtime(address: str) -> Any:
+    """Return an instance of the class that `FILE.py:NAME` names."""
+    file, _, name = address.rpartition(":")
+    module = sys.modules["own_runtime"] = ModuleType("own_runtime")
+    module.__file__ = file
+    exec(compile(Path(file).read_bytes(), file, "exec"), vars(module))
+    return getattr(module, name)()
+
+
 def import_runtime(runtime: str) -> Any:
+    if ":" in runtime:
+        version = getattr(own_runtime(runtime), "version", lambda: "unknown")()
+        vars(sys.modules["own_runtime"])["__version__"] = str(version)
+        return sys.modules["own_runtime"]
+    # ONNX Runtime reads this once, when it is imported.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     if runtime == "openvino":
         # OpenVINO reports usage when it can import this module, and uses a stub when it cannot.
         sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
@@ -66,31 +83,49 @@ def import_runtime(runtime: str) -> Any:
     return import_module("cv2" if runtime == "opencv" else runtime)
 
 
+def _providers(path: str, provider: str, available: list[str]) -> list[Any]:
+    if provider != "TensorrtExecutionProvider":
+        return [provider]
+    # An engine takes minutes to build. TensorRT's own cache would not notice new weights under an old name.
+    content = Path(path).read_bytes()
+    engines = Path.home() / ".cache/offramp/engines" / hashlib.sha256(content).hexdigest()
+    engines.mkdir(parents=True, exist_ok=True)
+    options = {
+        "trt_engine_cache_enable": True,
+        "trt_engine_cache_path": str(engines),
+        "trt_int8_enable": b"QuantizeLinear" in content,
+    }
+    # Without CUDA behind it, the nodes that TensorRT rejects would run on the CPU.
+    return [(provider, options), *{"CUDAExecutionProvider"}.intersection(available)]
+
+
 def onnxruntime_session(path: str, threads: int, provider: str, profile: str = "") -> Any:
     onnxruntime = import_runtime("onnxruntime")
-    if provider not in onnxruntime.get_available_providers():
-        raise BundleError(f"{provider} is not among {', '.join(onnxruntime.get_available_providers())}")
+    if provider not in (available := onnxruntime.get_available_providers()):
+        raise BundleError(f"{provider} is not among {', '.join(available)}")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     options.enable_profiling, options.profile_file_prefix = bool(profile), profile
     # Otherwise the threads of a finished stage keep spinning, against the next one.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(path, options, providers=[provider])
+    session = onnxruntime.InferenceSession(path, options, providers=_providers(path, provider, available))
     if provider not in session.get_providers():
         raise BundleError(f"{provider} is installed but did not start")
     return session
 
 
-def _onnxruntime(path: str, inputs: list[str], outputs: list[str], threads: int, provider: str) -> Stage:
-    session = onnxruntime_session(path, threads, provider)
+def _onnxruntime(
+    files: list[str], inputs: list[str], outputs: list[str], threads: int, provider: str
+) -> Stage:
+    session = onnxruntime_session(files[0], threads, provider)
     return lambda tensors: session.run(outputs, {name: tensors[name] for name in inputs})
 
 
-def _opencv(path: str, inputs: list[str], outputs: list[str], threads: int, provider: str) -> Stage:
+def _opencv(files: list[str], inputs: list[str], outputs: list[str], threads: int, provider: str) -> Stage:
     cv2 = import_runtime("opencv")
     cv2.setNumThreads(threads)
-    net = cv2.dnn.readNetFromONNX(path)
+    net = cv2.dnn.readNetFromONNX(files[0])
 
     def run(tensors: dict[str, Any]) -> list[Any]:
         for name in inputs:
@@ -100,7 +135,7 @@ def _opencv(path: str, inputs: list[str], outputs: list[str], threads: int, prov
     return run
 
 
-def _openvino(path: str, inputs: list[str], outputs: list[str], threads: int, provider: str) -> Stage:
+def _openvino(files: list[str], inputs: list[str], outputs: list[str], threads: int, provider: str) -> Stage:
     openvino = import_runtime("openvino")
     # Left alone, it would pick bfloat16 or float16 on CPUs that have them.
     settings: dict[str, Any] = {
@@ -111,7 +146,7 @@ def _openvino(path: str, inputs: list[str], outputs: list[str], threads: int, pr
     if inputs != ["pixels"]:
         # Its generated kernels can crash on the few operators that mix in an earlier stage's logits.
         settings["SNIPPETS_MODE"] = "DISABLE"
-    request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
+    request = openvino.Core().compile_model(files[0], "CPU", settings).create_infer_request()
     sources = [(name, request.get_tensor(name).data) for name in inputs]
     results = [request.get_tensor(name) for name in outputs]
 
@@ -124,8 +159,8 @@ def _openvino(path: str, inputs: list[str], outputs: list[str], threads: int, pr
     return run
 
 
-def _litert(path: str, inputs: list[str], outputs: list[str], threads: int, provider: str) -> Stage:
-    interpreter = import_runtime("litert").Interpreter(model_path=path, num_threads=threads)
+def _litert(files: list[str], inputs: list[str], outputs: list[str], threads: int, provider: str) -> Stage:
+    interpreter = import_runtime("litert").Interpreter(model_path=files[0], num_threads=threads)
     interpreter.allocate_tensors()
     ends = interpreter.get_input_details() + interpreter.get_output_details()
     index = {end["name"]: end["index"] for end in ends}
@@ -137,6 +172,66 @@ def _litert(path: str, inputs: list[str], outputs: list[str], threads: int, prov
         return [interpreter.get_tensor(index[name]) for name in outputs]
 
     return run
+
+
+def _ncnn(files: list[str], inputs: list[str], outputs: list[str], threads: int, provider: str) -> Stage:
+    ncnn = import_runtime("ncnn")
+    net = ncnn.Net()
+    net.opt.num_threads, net.opt.use_vulkan_compute = threads, False
+    # Left alone, it would use float16 on CPUs that have it.
+    net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
+    if net.load_param(files[0]) or net.load_model(files[1]):
+        raise BundleError(f"ncnn cannot load {Path(files[0]).name}, which may have a layer that it lacks")
+
+    def run(tensors: dict[str, Any]) -> list[Any]:
+        # Its tensors have no batch axis, and are named by their positions.
+        with net.create_extractor() as extractor:
+            for at, name in enumerate(inputs):
+                extractor.input(f"in{at}", ncnn.Mat(tensors[name][0]).clone())
+            results = [extractor.extract(f"out{at}") for at in range(len(outputs))]
+            if any(status for status, _ in results):
+                raise BundleError(f"ncnn cannot run {Path(files[0]).name}")
+            return [np.array(result)[None] for _, result in results]
+
+    return run
+
+
+def _own(runtime: Any, files: list[str], inputs: list[str], _: list[str], threads: int, __: str) -> Stage:
+    run = runtime.load(files, threads)
+    # The copies outlive buffers that a runtime reuses.
+    return lambda tensors: [np.array(result, np.float32) for result in run([tensors[n] for n in inputs])]
+
+
+_PREPROCESSING: dict[str, Any] = {
+    "transpose": np.transpose,
+    "reshape": np.reshape,
+    "slice": lambda x, bounds: x[tuple(slice(*pair) for pair in bounds)],
+    "matmul": np.matmul,
+    "matmul_from_left": lambda x, matrix: matrix @ x,
+    "multiply": np.multiply,
+    "divide": np.divide,
+    "add": np.add,
+    "subtract": np.subtract,
+}
+
+
+def preprocessor(steps: list[list[Any]]) -> Callable[[Any], Any]:
+    """Return what does a stage's `preprocessing`, a list of [operation, operand], to `pixels`."""
+    ready = [
+        (_PREPROCESSING[name], operand if name in ("transpose", "reshape", "slice") else np.float32(operand))
+        for name, operand in steps
+    ]
+
+    def prepared(x: Any) -> Any:
+        for operation, operand in ready:
+            x = np.ascontiguousarray(operation(x, operand))
+        return x
+
+    return prepared
+
+
+def _behind(prepared: Callable[[Any], Any], run: Stage) -> Stage:
+    return lambda tensors: run({**tensors, "pixels": prepared(tensors["pixels"])})
 
 
 def _one_file(path: str, shape: tuple[int, ...], threads: int, provider: str) -> Callable[[Any], Answer]:
@@ -159,7 +254,22 @@ def _one_file(path: str, shape: tuple[int, ...], threads: int, provider: str) ->
     return run
 
 
-RUNTIMES = {"onnxruntime": _onnxruntime, "opencv": _opencv, "openvino": _openvino, "litert": _litert}
+READ_ONNX = {"onnxruntime": _onnxruntime, "opencv": _opencv, "openvino": _openvino}
+RUNTIMES = {**READ_ONNX, "litert": _litert, "ncnn": _ncnn}
+"""Those that do not read ONNX take the `compiled` files of a bundle that was built for them."""
+
+
+def _stages(folder: Path, manifest: dict[str, Any], runtime: str, threads: int) -> list[Stage]:
+    if runtime not in (*READ_ONNX, manifest["runtime"]):
+        raise BundleError(f"this bundle was not built for {runtime}. Ask for the bundle of a {runtime} row")
+    load, stages = RUNTIMES.get(runtime) or partial(_own, own_runtime(str(folder / runtime))), []
+    for stage in manifest["stages"]:
+        names = [stage["file"]] if runtime in READ_ONNX else stage.get("compiled") or [stage["litert_file"]]
+        files = [str(folder / name) for name in names]
+        run = load(files, stage["inputs"], stage["outputs"], threads, manifest["provider"])
+        is_outside = runtime not in READ_ONNX and stage.get("preprocessing")
+        stages.append(_behind(preprocessor(stage["preprocessing"]), run) if is_outside else run)
+    return stages
 
 
 class Cascade:
@@ -181,17 +291,12 @@ class Cascade:
         runtime = runtime or manifest["runtime"]
         self.shape = tuple(manifest["input"]["shape"][1:])
         self.framing = manifest["input"].get("framing")
-        settings = threads or manifest["threads"], manifest["provider"]
-        self._whole, self._stages, self._turn = None, [], threading.Lock()
+        threads, self._whole, self._turn = threads or manifest["threads"], None, threading.Lock()
         if runtime == "onnxruntime" and not staged:
-            self._whole = _one_file(str(Path(folder, manifest["file"])), self.shape, *settings)
-            return
-        for stage in manifest["stages"]:
-            file = stage.get("litert_file" if runtime == "litert" else "file")
-            if not file:
-                raise BundleError("this bundle was not built for litert. Ask for a litert row's bundle")
-            run = RUNTIMES[runtime](str(Path(folder, file)), stage["inputs"], stage["outputs"], *settings)
-            self._stages.append((run, stage))
+            file = str(Path(folder, manifest["file"]))
+            self._whole = _one_file(file, self.shape, threads, manifest["provider"])
+        else:
+            self._stages = list(zip(_stages(Path(folder), manifest, runtime, threads), manifest["stages"]))
 
     def fit(self, frame: Any, bgr: bool = False) -> Any:
         """Resize and crop a frame as the data set's photos were. One of `shape` counts as fitted already."""
@@ -480,9 +585,8 @@ def predict(folder: Path, images: list[str], runtime: str | None, threads: int |
             status = 1
             continue
         name, where = cascade.label(probabilities), manifest["stages"][level]["level"]
-        print(
-            f"{path}\t{'unknown' if name is None else name}\t{probabilities.max():.4f}\tlevel {level} ({where})"
-        )
+        name = "unknown" if name is None else name
+        print(f"{path}\t{name}\t{probabilities.max():.4f}\tlevel {level} ({where})")
     return status
 
 

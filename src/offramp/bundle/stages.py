@@ -1,17 +1,19 @@
 """Cut the levels of a plan into stages: each holds the nodes that no earlier stage has computed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
-from offramp.bundle.opencv import respelled
 from offramp.bundle.opsets import at_oldest_opset
 from offramp.cascade.levels import FLOAT_TWIN, read_levels
 from offramp.cascade.plan import Plan
+from offramp.data.prepared import open_prepared
 from offramp.graphs.edit import (
     PIXELS,
     Builder,
@@ -24,30 +26,49 @@ from offramp.graphs.edit import (
     shape_of,
     tensor_types,
 )
+from offramp.graphs.for_opencv import respelled
+from offramp.int8.forms import NARROW, Form, in_form
+from offramp.runtimes.table import runtime_of
 from offramp.stored import read_json
+
+CALIBRATION_IMAGES = 128
 
 
 class Library:
-    """The levels of some models, in one precision."""
+    """The levels of some models, as a runtime takes them for one precision."""
 
-    def __init__(self, folders: Iterable[Path], precision: str) -> None:
+    def __init__(
+        self, folders: Iterable[Path], precision: str, runtime: str = "onnxruntime", data: Path | None = None
+    ) -> None:
+        """A runtime that quantises for itself gets float graphs, and calibrates on images of `data`."""
         found = {folder: read_json(folder / "levels.json") for folder in folders}
-        about = {folder: record for folder, record in found.items() if record["precision"] == precision}
+        stored = runtime_of(runtime).graph_precision(precision)
+        about = {folder: record for folder, record in found.items() if record["precision"] == stored}
+        self._data = data
         self.precision = precision
         self.levels = read_levels(about)
         self.classes: list[str] = next(iter(about.values()))["classes"]
         self.framing = next(iter(about.values())).get("framing")
-        files = {
-            key: folder / file for folder, record in about.items() for key, file in record["trunks"].items()
-        }
+        self._files, self._narrow_files = (
+            {key: folder / file for folder, one in about.items() for key, file in one.get(kind, {}).items()}
+            for kind in ("trunks", "narrow_trunks")
+        )
         self.refused: dict[str, str] = {
             trunk: result["refused"]
             for record in about.values()
             for trunk, result in record["quantisation"].items()
             if "refused" in result
         }
-        self.trunk = cache(lambda key: at_oldest_opset(onnx.load(files[key])))
+        self.trunk = cache(self._trunk)
         self._credits = {name: text for record in about.values() for name, text in record["credits"].items()}
+
+    def _trunk(self, key: str, form: Form = ()) -> ModelProto:
+        file = self._narrow_files.get(key, self._files[key]) if NARROW in form else self._files[key]
+        return in_form(at_oldest_opset(onnx.load(file)), form)
+
+    def calibration_images(self) -> NDArray[np.uint8]:
+        assert self._data
+        return open_prepared(self._data).examples.spread(CALIBRATION_IMAGES).images
 
     def credits(self, levels: Iterable[str]) -> list[str]:
         """Say whose weights these levels started from, if not the user's."""
@@ -91,10 +112,10 @@ def cut_stages(model: ModelProto) -> Stages:
     return Stages(stages, model.graph.initializer, tensor_types(model), opset_of(model))
 
 
-def joined(plan: Plan, library: Library) -> ModelProto:
+def joined(plan: Plan, library: Library, forms: Mapping[str, Form]) -> ModelProto:
     """Return one graph, with an output for the probabilities of each step."""
     levels = [library.levels[name] for name in plan.levels]
-    trunks = {level.trunk: library.trunk(level.trunk) for level in levels}
+    trunks = {level.trunk: library.trunk(level.trunk, forms.get(level.model, ())) for level in levels}
     opset = max(map(opset_of, trunks.values()))
     prefixes = {key: f"t{index}/" for index, key in enumerate(trunks)}
     graph = Builder("mix/")

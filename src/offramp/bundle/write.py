@@ -1,7 +1,8 @@
 """Write a plan as files that run without offramp."""
 
 import shutil
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,11 @@ import onnx
 
 from offramp.agent import run
 from offramp.bundle.if_graph import nested
-from offramp.bundle.litert import convert
-from offramp.bundle.opencv import for_opencv
 from offramp.bundle.stages import Library, cut_stages, joined, stage_models
 from offramp.cascade.plan import Plan
 from offramp.errors import Unsupported
-from offramp.int8.stems import with_wide_stems
+from offramp.int8.forms import Form, for_stage_files
+from offramp.runtimes.table import runtime_of
 from offramp.stored import write_json
 
 
@@ -25,22 +25,28 @@ class Target:
     runtime: str
     threads: int = 1
     provider: str = "CPUExecutionProvider"
+    forms: Mapping[str, Form] = field(default_factory=dict)
+    """For each model, the form of its INT8 graphs that was measured as best on the device."""
 
 
 def write_bundle(
     folder: Path, plan: Plan, library: Library, target: Target, provenance: dict[str, Any] | None = None
 ) -> None:
+    runtime = runtime_of(target.runtime)
+    if library.precision not in runtime.precisions:
+        raise Unsupported(f"it has only {' and '.join(runtime.precisions).upper()}")
     for trunk in (library.levels[name].trunk for name in plan.levels):
         if trunk in library.refused:
             raise Unsupported(library.refused[trunk])
     folder.mkdir(parents=True, exist_ok=True)
-    stages = cut_stages(whole := joined(plan, library))
-    for_onnxruntime = cut_stages(with_wide_stems(whole)) if library.precision == "int8" else stages
-    onnx.save(nested(plan, for_onnxruntime), folder / "cascade.onnx")
+    stages = cut_stages(joined(plan, library, target.forms))
+    onnx.save(nested(plan, stages), folder / "cascade.onnx")
+    if (plainer := {model: for_stage_files(form) for model, form in target.forms.items()}) != target.forms:
+        stages = cut_stages(joined(plan, library, plainer))
     entries = []
     for index, (step, model) in enumerate(zip(plan.steps, stage_models(stages), strict=True)):
         file = folder / f"stage{index}.onnx"
-        onnx.save(for_opencv(model) if target.runtime == "opencv" else model, file)
+        onnx.save(runtime.stage_graph(model), file)
         entry = {
             "level": step.level,
             "file": file.name,
@@ -49,16 +55,17 @@ def write_bundle(
             "threshold": step.threshold,
         }
         entries.append(entry)
-    if target.runtime == "litert":
-        converted = convert([folder / str(entry["file"]) for entry in entries], library.precision)
-        entries = [entry | {"litert_file": file.name} for entry, file in zip(entries, converted, strict=True)]
+    files = [folder / str(entry["file"]) for entry in entries]
+    compiled = runtime.compile(files, library.precision, library.calibration_images)
     manifest = {
-        **vars(target),
+        "runtime": runtime.shipped(folder),
+        "threads": target.threads,
+        "provider": target.provider,
         "precision": library.precision,
         "file": "cascade.onnx",
         "input": {"shape": stages.image_shape, "dtype": "uint8", "framing": library.framing},
         "rule": plan.rule,
-        "stages": entries,
+        "stages": [entry | more for entry, more in zip(entries, compiled, strict=True)],
         "classes": library.classes,
         "credits": library.credits(plan.levels),
         "provenance": provenance or {},

@@ -1,8 +1,8 @@
 """Open what profiling stored: a cost table and scores for each runtime and precision."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -21,6 +21,9 @@ class Pair:
     precision: str
     table: CostTable
     score_folders: tuple[Path, ...]
+    own_runtime: str | None = None
+    """`FILE.py:NAME`, if the runtime is the user's."""
+    forms: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def scores(self, split: str) -> Scores:
         return read_scores(self.score_folders, split)
@@ -46,15 +49,25 @@ def open_pairs(costs: Iterable[Path], scores: Iterable[Path]) -> dict[tuple[str,
             groups[record["runtime"], record["precision"]].append((record, scored))
     anchors_s = (record.get("anchor_s") for group in groups.values() for record, _ in group)
     anchor_s = min(filter(None, anchors_s), default=0)
+    pairs = {}
+    for key, group in sorted(groups.items()):
+        records, folders = zip(*group, strict=True)
+        own_runtime = records[0].get("own_runtime")
+        pairs[key] = Pair(*key, _table(records, anchor_s), folders, own_runtime, int8_forms(records))
+    return pairs
+
+
+def int8_forms(records: Iterable[dict[str, Any]]) -> dict[str, tuple[str, ...]]:
+    """Return the form in which each model's INT8 levels were measured."""
     return {
-        key: Pair(
-            *key, _table([record for record, _ in group], anchor_s), tuple(folder for _, folder in group)
-        )
-        for key, group in sorted(groups.items())
+        # Earlier versions always gave ONNX Runtime the wide stem.
+        record["model"]: tuple(record.get("int8_form", ["wide stem"] * (record["runtime"] == "onnxruntime")))
+        for record in records
+        if record["precision"] == "int8"
     }
 
 
-def _table(records: list[dict[str, Any]], anchor_s: float) -> CostTable:
+def _table(records: Sequence[dict[str, Any]], anchor_s: float) -> CostTable:
     """Jobs ran at different times. Scale each one's times as if its anchor had taken `anchor_s`."""
     costs, gates_s = {}, []
     for record in records:

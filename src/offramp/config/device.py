@@ -1,13 +1,49 @@
 """A machine to measure on."""
 
-from typing import Annotated, Literal
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, NonNegativeInt
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt
 
 from offramp.config.meter import Meter
-from offramp.config.section import ANY_CASE, DISTINCT, ONE_OR_MORE, Section
+from offramp.config.section import DISTINCT, ONE_OR_MORE, Section, suggest
 
-Runtime = Literal["onnxruntime", "opencv", "litert", "openvino"]
+BuiltIn = Literal["onnxruntime", "opencv", "litert", "openvino", "ncnn"]
+"""Each has an entry in `runtimes/table.py`, and a loader in run.py."""
+
+
+def runtime_name(runtime: str) -> str:
+    """Return what folders and the report call it: of `FILE.py:NAME`, the NAME."""
+    return runtime.rpartition(":")[2]
+
+
+def runtime_file(runtime: str) -> Path | None:
+    file, colon, _ = runtime.rpartition(":")
+    return Path(file).expanduser() if colon else None
+
+
+def _runtime(value: Any) -> str:
+    text, names = str(value).strip(), get_args(BuiltIn)
+    if text.lower() in names:
+        return text.lower()
+    if not (own := re.fullmatch(r"(.+\.py):\s*(\w+)", text)):
+        raise ValueError(f"{value!r} is not known. {suggest(text, names)} Or give your own FILE.py:NAME")
+    if not Path(own[1]).expanduser().is_file():
+        raise ValueError(f"there is no file {own[1]}. Paths start at {Path.cwd()}")
+    if own[2].lower() in names:
+        raise ValueError(f"{own[2]} is the name of a built-in runtime. Rename your class")
+    return f"{own[1]}:{own[2]}"
+
+
+def _named_apart(runtimes: list[str]) -> list[str]:
+    if len({runtime_name(runtime).lower() for runtime in runtimes}) < len(runtimes):
+        raise ValueError("two of them have the same NAME. Rename one class")
+    return runtimes
+
+
+Runtime = Annotated[BuiltIn | str, BeforeValidator(_runtime)]
+Runtimes = Annotated[list[Runtime], ONE_OR_MORE, DISTINCT, AfterValidator(_named_apart)]
 Threads = Annotated[int, Field(ge=1, le=1024)]
 
 
@@ -43,8 +79,8 @@ class Device(Section):
     """Threads for the runtime. A list makes one device for each count, named like `pi-4t`."""
     affinity: Annotated[list[NonNegativeInt], ONE_OR_MORE] = Field([])
     """The CPUs to run on, such as `[4, 5, 6, 7]` for an XU4's big cores. Default: all."""
-    runtimes: Annotated[list[Annotated[Runtime, ANY_CASE]], ONE_OR_MORE, DISTINCT] = Field([])
-    """The runtimes to compare on this device. Default: those at the top level."""
+    runtimes: Runtimes = Field([])
+    """The runtimes to compare on this device, or your own `FILE.py:NAME`. Default: those at the top level."""
     provider: str = "CPUExecutionProvider"
     """ONNX Runtime's execution provider."""
     meter: Meter | None = None

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from offramp.config.coarse import Effort
 from offramp.config.dataset import Dataset, PublicName
-from offramp.config.device import Device, Runtime
+from offramp.config.device import Device, Runtimes
 from offramp.config.model import Model
 from offramp.config.promise import Promise
 from offramp.config.report import Report
@@ -24,10 +24,8 @@ class Settings(Promise, Objective):
     """Models, by a name of your choice."""
     devices: Annotated[dict[Name, Device], _SOME] = Field({"local": Device()})
     """Devices, by a name of your choice. Default: this machine, named `local`."""
-    runtimes: Annotated[list[Annotated[Runtime, ANY_CASE]], ONE_OR_MORE, DISTINCT, _SOME] = Field(
-        ["onnxruntime"]
-    )
-    """The runtimes to compare."""
+    runtimes: Annotated[Runtimes, _SOME] = Field(["onnxruntime"])
+    """The runtimes to compare. Your own is named as `FILE.py:NAME`."""
     precisions: Annotated[list[Annotated[Precision, ANY_CASE]], ONE_OR_MORE, DISTINCT, _SOME] = Field(
         ["fp32", "int8"]
     )

@@ -11,22 +11,17 @@ from typing import Any, TextIO, TypeVar
 
 from offramp.agent.run import read_manifest
 from offramp.agent.sensors import SENSORS
-from offramp.config.device import Device
+from offramp.config.device import Device, runtime_file, runtime_name
 from offramp.devices.link import Link, LinkLost
 from offramp.devices.meters import MeterFault
 from offramp.devices.recording import Recording
 from offramp.digests import file_digest
 from offramp.errors import OfframpError, about
 from offramp.progress import note
+from offramp.runtimes.table import runtime_of
 
 RETRY_PAUSES_S = (1, 5, 20)
 CHUNK_BYTES = 2**20
-_INSTALL = {
-    "onnxruntime": "pip install onnxruntime. 32-bit ARM has no build of it: use opencv or litert there",
-    "opencv": "apt install python3-opencv, or pip install opencv-python-headless",
-    "openvino": "pip install openvino",
-    "litert": "pip install ai-edge-litert, or tflite-runtime on 32-bit ARM",
-}
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
@@ -35,9 +30,7 @@ class Board:
     def __init__(self, name: str, device: Device, meter_log: TextIO) -> None:
         self.name, self.device = name, device
         self.recording = Recording(device.meter, meter_log) if device.meter else None
-        self.covers = "the board's whole supply" if device.meter else "an estimate from CPU time"
-        if device.meter and device.meter.kind == "command":
-            self.covers = f"what {Path(device.meter.command[0]).name} reads"
+        self.covers = self.recording.covers if self.recording else "an estimate from CPU time"
         self.edges: dict[str, float] = {}
         """When the last window started and stopped, by the host's clock. The board's is never used."""
         self._digest = cache(file_digest)
@@ -93,10 +86,12 @@ class Board:
                 time.sleep(pause)
 
     def runtime_version(self, runtime: str) -> str:
-        found = self.retrying(lambda: self.link.call("runtime", name=runtime))
+        """Check that the host can compile for a runtime, and that the device has it."""
+        (known := runtime_of(runtime)).check_host()
+        found = self.retrying(lambda: self.link.call("runtime", name=self._placed_runtime(runtime, Path())))
         if "missing" in found:
             raise OfframpError(
-                f"{runtime} is missing ({found['missing']}). On the device: {_INSTALL[runtime]}."
+                f"{runtime_name(runtime)} is missing ({found['missing']}). {known.remedy(self.device)}"
             )
         if runtime == "onnxruntime" and self.device.provider not in found["providers"]:
             raise OfframpError(f"provider must be one of {', '.join(found['providers'])}.")
@@ -120,10 +115,17 @@ class Board:
     def place_bundle(self, folder: Path) -> dict[str, Any]:
         """Return a bundle's manifest, with the device's paths for the files that its runtime opens."""
         manifest = read_manifest(folder)
-        key = "litert_file" if manifest["runtime"] == "litert" else "file"
+        manifest["runtime"] = self._placed_runtime(manifest["runtime"], folder)
         for entry in [manifest] if manifest["runtime"] == "onnxruntime" else manifest["stages"]:
-            entry[key] = self.place(folder / entry[key])
+            if "compiled" in entry:
+                entry["compiled"] = [self.place(folder / name) for name in entry["compiled"]]
+            else:
+                entry["file"] = self.place(folder / entry["file"])
         return manifest
+
+    def _placed_runtime(self, runtime: str, folder: Path) -> str:
+        file = runtime_file(runtime)
+        return f"{self.place(folder / file)}:{runtime_name(runtime)}" if file else runtime
 
 
 @contextmanager

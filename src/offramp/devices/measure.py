@@ -1,7 +1,7 @@
 """Run plans as bundles on a device."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -38,7 +38,7 @@ class PlanBench:
         self._bench, self._scratch, self._pairs, self._split = bench, scratch, pairs, split
         self._data = open_prepared(data)
         self._images = getattr(self._data, split)
-        self._library = cache(lambda precision: Library(levels, precision))
+        self._library = cache(lambda precision, runtime: Library(levels, precision, runtime, data))
         self._files = cache(lambda name: images.all_saved(scratch, name, getattr(self._data, name)))
         self._prepared = cache(self._prepare)
         self._rows = images.drawn(self._images, images.POOL_IMAGES)
@@ -74,8 +74,9 @@ class PlanBench:
     def _prepare(self, choice: Choice) -> tuple[Subject, dict[str, Any]]:
         self._count += 1
         plan, bundle = choice.plan, self._scratch / f"bundle{self._count}"
-        write_bundle(bundle, plan, self._library(choice.precision), self._bench.target(choice.runtime))
         pair = self._pairs[choice.runtime, choice.precision]
+        target = replace(self._bench.target(pair.own_runtime or pair.runtime), forms=pair.forms)
+        write_bundle(bundle, plan, self._library(choice.precision, target.runtime), target)
         outcome = route(plan, pair.scores(self._split))
         _, first = np.unique(outcome.exits, return_index=True)
         opening = images.saved(self._scratch / f"opening{self._count}.npy", self._images, first)

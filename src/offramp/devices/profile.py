@@ -1,7 +1,7 @@
 """Measure every level of one model on one device, runtime and precision."""
 
 import logging
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,15 @@ from offramp.bundle.write import write_bundle
 from offramp.cascade.costs import LevelCost
 from offramp.cascade.plan import NEVER, Plan, Step
 from offramp.cascade.scores import HELD_OUT, Scores, read_scores, write_scores
-from offramp.config.device import Device
+from offramp.config.device import Device, runtime_file, runtime_name
 from offramp.data.prepared import Prepared, open_prepared
 from offramp.devices import images
 from offramp.devices.agreement import disagreement
 from offramp.devices.bench import Bench, Subject, Trial, open_bench
 from offramp.devices.figures import Figures
+from offramp.devices.int8_form import measured_form
 from offramp.errors import Unsupported
+from offramp.runtimes.table import runtime_of
 from offramp.stored import write_json
 
 SAME_PROBABILITY = 2e-3
@@ -35,6 +37,7 @@ class _Bundles:
         self, bench: Bench, scratch: Path, data: Prepared, scores: Path, library: Library, runtime: str
     ) -> None:
         self._bench, self._scratch, self._library, self._runtime = bench, scratch, library, runtime
+        self._target = bench.target(runtime)
         rows = images.drawn(data.design, images.CHECKED_IMAGES)
         host = read_scores([scores], "val").take(rows)
         self.expected = {name: softmax(logits, axis=1) for name, logits in host.logits.items()}
@@ -48,6 +51,13 @@ class _Bundles:
         self.skipped: dict[str, str] = {}
         self.baselines: dict[str, str] = {}
         """For each bundle with a gate, the level alone that it is compared with."""
+
+    def choose_form(self, model: str) -> dict[str, Any]:
+        """Give all later bundles the form of INT8 that is best for the whole model."""
+        given = self._scratch, self._library, self._target, model, self._checked
+        form, seconds = measured_form(self._bench, *given, self.expected[model])
+        self._target = replace(self._target, forms={model: form})
+        return {"int8_form": form, "int8_forms_s": seconds}
 
     def build(self, model: str) -> list[str]:
         """Return the levels that can be used."""
@@ -67,7 +77,7 @@ class _Bundles:
     def _runs(self, name: str, plan: Plan) -> bool:
         bundle, library = self._scratch / f"bundle{len(self.subjects) + len(self.skipped)}", self._library
         try:
-            write_bundle(bundle, plan, library, self._bench.target(self._runtime))
+            write_bundle(bundle, plan, library, self._target)
             self.trials[name] = trial = self._bench.trial(bundle, self._checked)
             # INT8 rightly differs between runtimes and CPUs, and is then judged by its scores on the device.
             must_agree = library.precision == "fp32" and name in self.expected
@@ -76,7 +86,7 @@ class _Bundles:
         except Unsupported as reason:
             self.skipped[plan.levels[0]] = str(reason)
             where = f"in {library.precision} on {self._bench.board.name}"
-            log.warning("%s cannot run %s %s: %s", self._runtime, name, where, reason)
+            log.warning("%s cannot run %s %s: %s", runtime_name(self._runtime), name, where, reason)
             return False
         shares = [0, 1] if NEVER in plan.thresholds else [1]
         self.subjects[name] = Subject(name, bundle, self._opening, self._pool, shares)
@@ -95,31 +105,38 @@ def profile(
     runtime: str,
     precision: str,
 ) -> None:
-    prepared, library = open_prepared(data), Library([levels], precision)
+    prepared, library = open_prepared(data), Library([levels], precision, runtime, data)
     record: dict[str, Any] = {
         "model": model,
         "device": device_name,
-        "runtime": runtime,
+        "runtime": runtime_name(runtime),
+        "own_runtime": runtime if runtime_file(runtime) else None,
         "precision": precision,
     }
     with open_bench(device_name, device, scratch, out) as bench:
         record["runtime_version"] = bench.board.runtime_version(runtime)
         bundles = _Bundles(bench, scratch, prepared, scores, library, runtime)
+        if precision == "int8" and model not in library.refused:
+            record |= bundles.choose_form(model)
         usable, trials = bundles.build(model), bundles.trials
         alone, title = (
             [bundles.subjects[name] for name in usable],
-            f"Timing {model} on {device_name}, {runtime} {precision}",
+            f"Timing {model} on {device_name}, {runtime_name(runtime)} {precision}",
         )
         timed = bench.measure(list(bundles.subjects.values()), title, time_only=True)
         metered = bench.measure(alone, title) if device.meter and usable else timed
 
-        gaps = [np.abs(trials[name].probabilities - bundles.expected[name]).max() for name in usable]
-        record["largest_gap_to_host"] = float(max(gaps, default=0))
-        record["scored_on_device"] = record["largest_gap_to_host"] > SAME_PROBABILITY
-        if record["scored_on_device"]:
-            _score_on_device(out, scratch, bench, prepared, scores, alone)
+        gaps = {name: np.abs(trials[name].probabilities - bundles.expected[name]).max() for name in usable}
+        record["largest_gap_to_host"] = float(max(gaps.values(), default=0))
+        # The host has no scores for INT8 that a runtime makes by itself.
+        is_new = runtime_of(runtime).graph_precision(precision) != precision
+        differing = [subject for subject in alone if is_new or gaps[subject.name] > SAME_PROBABILITY]
+        record["scored_on_device"] = bool(differing)
+        if differing:
+            _score_on_device(out, scratch, bench, prepared, scores, differing)
         if usable and runtime == "onnxruntime":
             record["layers"] = _apportioned(bench.layer_times(bundles.subjects[model]), metered[model])
+            warn_of_other_providers(record, device.provider)
         record |= {"about": bench.about, "idle_w": bench.idle_w, "traces": bench.traces}
 
     extra_s = {
@@ -158,7 +175,20 @@ def _score_on_device(
             + logsumexp(host.logits[subject.name], axis=1, keepdims=True)
             for subject in subjects
         }
-        write_scores(out, name, Scores(split.labels, logits))
+        write_scores(out, name, Scores(split.labels, host.logits | logits))
+
+
+def warn_of_other_providers(record: dict[str, Any], provider: str) -> None:
+    """ONNX Runtime silently passes on the nodes that a provider rejects."""
+    layers = record["layers"]
+    for other in sorted({layer["provider"] for layer in layers} - {provider}):
+        seconds = [layer["seconds"] for layer in layers if layer["provider"] == other]
+        share = sum(seconds) / (sum(layer["seconds"] for layer in layers) or 1)
+        log.warning(
+            "On %s, %d nodes of %s in %s ran on %s and not on %s. They took %.0f%% of its time.",
+            *(record["device"], len(seconds), record["model"], record["precision"].upper()),
+            *(other, provider, 100 * share),
+        )
 
 
 def _apportioned(layers: list[dict[str, Any]], whole: Figures) -> list[dict[str, Any]]:

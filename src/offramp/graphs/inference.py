@@ -31,6 +31,8 @@ class Runner:
     def __init__(self, model: ModelProto) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
+        # x86 without VNNI would clip INT8 sums to 16 bits. With this, every host gives the same scores.
+        options.add_session_config_entry("session.x64quantprecision", "1")
         self._session = onnxruntime.InferenceSession(
             model.SerializeToString(), options, providers=["CPUExecutionProvider"]
         )

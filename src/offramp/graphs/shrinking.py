@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import ModelProto
 
-from offramp.graphs.edit import MIN_OPSET, PIXELS, Builder, float_tensor, opset_of, shape_of
+from offramp.graphs.edit import MIN_OPSET, PIXELS, Builder, float_tensor, opset_of, shape_of, tensor_shapes
 from offramp.graphs.inference import Runner
 
 SIDE_STEP = 16
 """Both the sides that are shrunk and the results are multiples of this. The rest is cropped."""
-_SMALL = "shrink/small"
+_PREFIX = "shrink/"
+_SMALL = f"{_PREFIX}small"
 
 
 def input_size(model: ModelProto) -> tuple[int, int]:
@@ -25,7 +26,7 @@ def shrinker(image_shape: tuple[int, ...], size: tuple[int, int]) -> ModelProto:
     The weights repeat every few pixels, so this is two small matrix products. They take half the time of
     `Resize`, which would also alias.
     """
-    graph, x, (*sides, channels) = Builder("shrink/"), PIXELS, image_shape
+    graph, x, (*sides, channels) = Builder(_PREFIX), PIXELS, image_shape
     height, width = kept = [side - side % SIDE_STEP for side in sides]
     if kept != sides:
         start = (np.array(sides) - kept) // 2
@@ -47,6 +48,16 @@ def behind_shrinker(model: ModelProto, image_shape: tuple[int, ...]) -> ModelPro
     graph.include(front, "", {})
     graph.include(model, "", {PIXELS: _SMALL})
     return graph.model(front.graph.input, [output.name for output in model.graph.output], opset_of(model))
+
+
+def with_batch_axis(model: ModelProto) -> ModelProto:
+    """Return a graph whose shrinkers keep the leading axis of one image in all their tensors."""
+    graph, shapes = Builder("batched/"), tensor_shapes(model)
+    graph.include(model, "", {})
+    for node in graph.nodes:
+        if node.op_type == "Reshape" and _PREFIX in node.output[0] and not node.output[0].endswith(_SMALL):
+            node.input[1] = graph.integers(1, *shapes[node.output[0]])
+    return graph.model(model.graph.input, [output.name for output in model.graph.output], opset_of(model))
 
 
 def shrunk(images: NDArray[np.uint8], size: tuple[int, int]) -> NDArray[np.uint8]:

@@ -1,12 +1,13 @@
-"""Spell the operators that ONNX Runtime has no 8-bit kernel for with ones that it has."""
+"""Spell the operators that ONNX Runtime and XNNPACK have no 8-bit kernel for with ones that it has."""
+
+from collections.abc import Container
 
 import numpy as np
-from onnx import ModelProto, NodeProto, helper, numpy_helper
+from onnx import ModelProto, helper, numpy_helper
 
-from offramp.graphs.edit import Builder, opset_of, settings_of
+from offramp.graphs.edit import Builder, opset_of, settings_of, tensor_shapes
 
-HARD_SWISH_FLOOR = -3
-"""It gives zero for every input below this, so they need no range."""
+_SHRINK = 6**-0.5
 
 
 def with_clipped_gates(model: ModelProto) -> ModelProto:
@@ -27,24 +28,42 @@ def with_clipped_gates(model: ModelProto) -> ModelProto:
     return graph.model(model.graph.input, [output.name for output in model.graph.output], opset_of(model))
 
 
-def with_integer_hard_swish(model: ModelProto) -> ModelProto:
-    """Write each quantised `HardSwish` as `x * clip(x + 3, 0, 6) / 6`.
-
-    Quantising the sum to the range from 0 to 6 clips it, and reading it back as 0 to 1 divides it.
-    """
-    graph, makers = Builder("swish/"), {node.output[0]: node for node in model.graph.node}
+def with_convolved_hard_swish(model: ModelProto, results: Container[str]) -> ModelProto:
+    """Put a convolution in the gate of each `HardSwish` with these results, so channels can be scaled."""
+    graph, shapes = Builder("gated/"), tensor_shapes(model)
     graph.constants += model.graph.initializer
-
-    def scaling(step: float) -> tuple[str, str]:
-        return graph.constant(step), graph.constant(0, np.uint8)
-
     for node in model.graph.node:
-        source: NodeProto | None = makers.get(node.input[0]) if node.op_type == "HardSwish" else None
-        if not source or source.op_type != "DequantizeLinear":
+        if node.op_type == "HardSwish" and node.output[0] in results and len(shapes[node.input[0]]) == 4:
+            x, channels = node.input[0], shapes[node.input[0]][1]
+            same = graph.constant(np.ones((channels, 1, 1, 1)))
+            gate = graph.add("Conv", x, same, group=channels, kernel_shape=[1, 1])
+            graph.add("Mul", x, graph.add("HardSigmoid", gate, alpha=1 / 6), output=node.output[0])
+        else:
+            graph.nodes.append(node)
+    return graph.model(model.graph.input, [output.name for output in model.graph.output], opset_of(model))
+
+
+def with_integer_hard_swish(model: ModelProto) -> tuple[ModelProto, dict[str, float]]:
+    """Write each `HardSwish` after a convolution as `u * clip(u + 3a, 0, 6a)`, with `u = ax` and `6a² = 1`.
+
+    The convolution takes in the factor, and quantising does the clipping, which leaves a sum and a product.
+    Also return the value of each `u` below which the result is zero.
+    """
+    graph, floors = Builder("swish/"), {}
+    graph.include(model, "", {})
+    values, nodes = {tensor.name: tensor for tensor in graph.constants}, graph.nodes
+    outputs = [output.name for output in model.graph.output]
+    makers, uses = {n.output[0]: n for n in nodes}, [*outputs, *(name for n in nodes for name in n.input)]
+    graph.nodes = []
+    for node in nodes:
+        conv = makers.get(node.input[0]) if node.op_type == "HardSwish" else None
+        is_sole = conv and conv.op_type == "Conv" and uses.count(node.input[0]) == 1
+        if not (conv and is_sole and set(conv.input[1:]) <= values.keys()):
             graph.nodes.append(node)
             continue
-        three = graph.add("DequantizeLinear", graph.constant(255, np.uint8), *scaling(3 / 255))
-        gate = graph.add("QuantizeLinear", graph.add("Add", node.input[0], three), *scaling(6 / 255))
-        gate = graph.add("DequantizeLinear", gate, *scaling(1 / 255))
-        graph.add("Mul", node.input[0], gate, output=node.output[0])
-    return graph.model(model.graph.input, [output.name for output in model.graph.output], opset_of(model))
+        conv.input[1:] = [graph.constant(_SHRINK * numpy_helper.to_array(values[x])) for x in conv.input[1:]]
+        floors[u := node.input[0]] = -3 * _SHRINK
+        gate = graph.add("Add", u, graph.constant(3 * _SHRINK))
+        gate = graph.add("Clip", gate, graph.constant(0), graph.constant(6 * _SHRINK))
+        graph.add("Mul", u, gate, output=node.output[0])
+    return graph.model(model.graph.input, outputs, opset_of(model)), floors

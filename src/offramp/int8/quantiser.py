@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import ModelProto, TensorProto
+from onnx import ModelProto
 from onnxruntime import quantization
 
 from offramp.errors import Unsupported
@@ -19,21 +19,17 @@ from offramp.graphs.edit import (
     node_macs,
     settings_of,
     tensor_shapes,
-    tensor_types,
 )
 from offramp.graphs.folding import by_rows
 from offramp.graphs.inference import Runner, relative_error
-from offramp.graphs.statistics import extremes
 from offramp.int8.bias_correction import bias_corrected
 from offramp.int8.channels import equalised, padded
-from offramp.int8.integer_ops import HARD_SWISH_FLOOR, with_clipped_gates, with_integer_hard_swish
-from offramp.int8.stems import sums_saturate
+from offramp.int8.integer_ops import with_clipped_gates, with_convolved_hard_swish, with_integer_hard_swish
+from offramp.int8.ranges import Range, ranges_of
 
 IMAGES = 192
 """Two thirds of them calibrate, and the rest judge the result."""
 POOR_ERROR = 0.35
-RANGE_QUANTILE = 0.9
-"""A tensor's range holds all of its values for this share of images. The rare ones beyond are clipped."""
 _BETWEEN_LAYERS = (
     *("Relu", "Clip", "HardSwish", "Sigmoid", "Add", "Mul", "Concat"),
     *("MaxPool", "AveragePool", "GlobalAveragePool", "Reshape", "Transpose", "Slice", "Pad"),
@@ -43,6 +39,8 @@ _BETWEEN_LAYERS = (
 @dataclass(frozen=True)
 class Quantised:
     model: ModelProto
+    narrow: ModelProto
+    """The same with 7-bit weights."""
     variant: str
     error: float
     """How far its logits are from the float model's, relative to their spread."""
@@ -54,19 +52,26 @@ def quantised(model: ModelProto, images: NDArray[np.uint8]) -> Quantised:
     """Quantise all that has an 8-bit kernel. Only if that is poor, leave what is most delicate in float."""
     calibration, judged = np.delete(images, slice(2, None, 3), axis=0), images[min(2, len(images) - 1) :: 3]
     expected = Runner(model)(judged)
-    model = with_clipped_gates(padded(equalised(by_rows(model), calibration[::2])))
+    # The channels are most uneven at the first hard swish, which is worth one more layer.
+    first = [node.output[0] for node in model.graph.node if node.op_type == "HardSwish"][:1]
+    model = equalised(with_convolved_hard_swish(by_rows(model), first), calibration[::2])
+    model, floors = with_integer_hard_swish(with_clipped_gates(padded(model)))
     for at, node in enumerate(model.graph.node):
         # The quantiser picks nodes by name, so each needs its own.
         node.name = f"{node.op_type}_{at}"
-    ranges, in_float = _ranges(model, calibration), _float_ends(model) + _small_dense(model)
+    ranges, in_float = ranges_of(model, calibration, floors), _float_ends(model) + _small_dense(model)
+
+    def corrected(integer: ModelProto) -> ModelProto:
+        with suppress(Unsupported):
+            return bias_corrected(integer, model, calibration[::4])
+        return integer
 
     def variant(name: str, operators: tuple[str, ...], also_in_float: list[str]) -> Quantised:
-        integer = _converted(model, ranges, [*LAYERS, *operators], in_float + also_in_float)
-        with suppress(Unsupported):
-            integer = bias_corrected(integer, model, calibration[::4])
+        given = model, ranges, [*LAYERS, *operators], in_float + also_in_float
+        integer, narrow = (corrected(_converted(*given, bits)) for bits in (8, 7))
         results = Runner(integer)(judged)
         changed = np.mean(results[-1].argmax(axis=1) != expected[-1].argmax(axis=1))
-        return Quantised(integer, name, max(map(relative_error, results, expected)), float(changed))
+        return Quantised(integer, narrow, name, max(map(relative_error, results, expected)), float(changed))
 
     if (fast := variant("all layers", _BETWEEN_LAYERS, [])).error <= POOR_ERROR:
         return fast
@@ -76,12 +81,15 @@ def quantised(model: ModelProto, images: NDArray[np.uint8]) -> Quantised:
 
 
 def _converted(
-    model: ModelProto, ranges: quantization.TensorsData, operators: list[str], in_float: list[str]
+    model: ModelProto, ranges: dict[str, Range], operators: list[str], in_float: list[str], bits: int
 ) -> ModelProto:
     with tempfile.TemporaryDirectory() as folder:
         source, cache, result = (Path(folder, name) for name in ("float.onnx", "ranges.json", "int8.onnx"))
         onnx.save(model, source)
-        quantization.save_tensors_data(ranges, cache)
+        arrays = {name: tuple(np.array(end, np.float32) for end in ends) for name, ends in ranges.items()}
+        quantization.save_tensors_data(
+            quantization.TensorsData(quantization.CalibrationMethod.MinMax, arrays), cache
+        )
         quantization.quantize_static(
             source,
             result,
@@ -90,22 +98,9 @@ def _converted(
             nodes_to_exclude=in_float,
             per_channel=True,
             activation_type=quantization.QuantType.QUInt8,
-            reduce_range=sums_saturate(),
+            reduce_range=bits == 7,
         )
-        return with_integer_hard_swish(onnx.load(result))
-
-
-def _ranges(model: ModelProto, images: NDArray[np.uint8]) -> quantization.TensorsData:
-    types = tensor_types(model)
-    floats = [name for name, info in types.items() if info.type.tensor_type.elem_type == TensorProto.FLOAT]
-    whole_range = {name for node in model.graph.node if node.op_type != "HardSwish" for name in node.input}
-    ranges = {}
-    for name, (lows, highs) in extremes(model, floats, images).items():
-        low = np.quantile(lows.min(axis=1), 1 - RANGE_QUANTILE)
-        low = low if name in whole_range else max(low, HARD_SWISH_FLOOR)
-        high = np.quantile(highs.max(axis=1), RANGE_QUANTILE)
-        ranges[name] = (np.array(low, np.float32), np.array(high, np.float32))
-    return quantization.TensorsData(quantization.CalibrationMethod.MinMax, ranges)
+        return onnx.load(result)
 
 
 def _float_ends(model: ModelProto) -> list[str]:

@@ -1,21 +1,20 @@
 """Let an INT8 net's first convolution take four neighbouring pixels as the channels of one.
 
 ONNX Runtime's fast kernels need a multiple of four channels, and an image has one or three. With the channels
-last, regrouping moves no data. The integer sums are the same.
+last, regrouping moves no data. The integer sums are the same. On ARM the added zeros can cost more than they
+save, so each device is timed with and without this.
 """
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import ModelProto, NodeProto, TensorProto, numpy_helper
+from onnx import ModelProto, NodeProto, numpy_helper
 
-from offramp.graphs.edit import MIN_OPSET, PIXELS, Builder, float_tensor, opset_of, settings_of, tensor_shapes
-from offramp.graphs.inference import Runner
+from offramp.graphs.edit import Builder, opset_of, settings_of, tensor_shapes
 
 CELL = 4
 
@@ -41,19 +40,6 @@ def with_wide_stems(model: ModelProto) -> ModelProto:
     return graph.model(model.graph.input, [output.name for output in model.graph.output], opset_of(model))
 
 
-@cache
-def sums_saturate() -> bool:
-    """x86 without VNNI clips each pair of products to 16 bits. Regrouping would change the pairs there."""
-    graph = Builder("")
-    x = graph.add("Cast", PIXELS, to=TensorProto.UINT8)
-    x = graph.add("MatMulInteger", x, graph.constant(np.full((4, 16), 127), np.int8))
-    graph.add("Cast", x, to=TensorProto.FLOAT, output="sums")
-    (sums,) = Runner(graph.model([float_tensor(PIXELS, (1, 4, 4))], ["sums"], MIN_OPSET))(
-        np.full((1, 4, 4), 255)
-    )
-    return bool(sums.min() < 4 * 255 * 127)
-
-
 def _stems(model: ModelProto) -> Iterator[tuple[str, _Stem]]:
     nodes, shapes = model.graph.node, tensor_shapes(model)
     constants = {tensor.name: tensor for tensor in model.graph.initializer}
@@ -75,8 +61,7 @@ def _add_wide(graph: Builder, stem: _Stem, quantiser: NodeProto) -> bool:
     (_, colours, height, width), (_, channels, rows, columns) = stem.before, stem.after
     plain = settings.get("auto_pad", b"NOTSET") == b"NOTSET" and max(settings.get("dilations", [1])) == 1
     even = CELL % across == width % CELL == 0 and columns * across == width and left < weights.shape[3]
-    exact = max(-int(weights.min()), int(weights.max())) <= 64 or not sums_saturate()
-    if not (plain and even and exact and weights.shape[1] == colours):
+    if not (plain and even and weights.shape[1] == colours):
         return False
     results, cells_left = CELL // across, math.ceil(left / CELL)
     kernel = _wide_kernel(weights, range(-left % CELL, -left % CELL + CELL, across))

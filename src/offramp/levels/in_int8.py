@@ -18,17 +18,20 @@ log = logging.getLogger(__name__)
 
 def in_int8(
     trunks: dict[str, ModelProto], levels: list[Level], images: NDArray[np.uint8]
-) -> tuple[dict[str, ModelProto], list[Level], dict[str, Any]]:
-    """Also return what each trunk's quantising gave. One that is `refused` is never measured or deployed.
+) -> tuple[dict[str, ModelProto], dict[str, ModelProto], list[Level], dict[str, Any]]:
+    """Return the trunks, those with 7-bit weights, the levels, and what each trunk's quantising gave.
+
+    One that is `refused` is never measured or deployed.
 
     A net that INT8 changes much also gets a twin that stays in float. The search then chooses between the
     two by their measured costs and their answers, so one chain can mix precisions.
     """
-    integer, twins, about = {}, [], dict[str, Any]()
+    integer, narrow, twins, about = {}, {}, [], dict[str, Any]()
     for name, graph in trunks.items():
         result = quantised(graph, shrunk(images, input_size(graph)))
         log.info("%s in INT8, with %s: error %.3f", name, result.variant, result.error)
-        integer[name], about[name] = result.model, {"variant": result.variant, "error": result.error}
+        integer[name], narrow[name] = result.model, result.narrow
+        about[name] = {"variant": result.variant, "error": result.error}
         # Clipping can move the scores of unlikely classes far, and leave the answers as they were.
         if result.error > WORST_ERROR and result.changed >= MOST_CHANGED:
             about[name]["refused"] = f"its logits differ from the float model's by {result.error:.0%}"
@@ -36,4 +39,4 @@ def in_int8(
             integer[twin := name + FLOAT_TWIN] = graph
             last = next(level for level in levels if level.name == name)
             twins.append(replace(last, name=twin, trunk=twin, kind="scout"))
-    return integer, levels + twins, about
+    return integer, narrow, levels + twins, about

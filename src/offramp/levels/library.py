@@ -50,12 +50,16 @@ def make_levels(
         trunks[scout], credits[scout] = onnx.load(file), credit
         levels.append(Level(scout, name, "scout", scout, 0, *macs_to(trunks[scout], [LOGITS])))
 
-    files, variants = {}, dict[str, Any]()
+    def saved(graphs: dict[str, ModelProto], word: str) -> dict[str, str]:
+        files = {key: f"{word}{index}.onnx" for index, key in enumerate(graphs)}
+        for key, graph in graphs.items():
+            onnx.save(behind_shrinker(graph, prepared.image_shape), out / files[key])
+        return files
+
+    narrow, variants = dict[str, ModelProto](), dict[str, Any]()
     if precision == "int8":
-        trunks, levels, variants = in_int8(trunks, levels, prepared.examples.spread(quantiser.IMAGES).images)
-    for index, (key, graph) in enumerate(trunks.items()):
-        files[key] = f"trunk{index}.onnx"
-        onnx.save(behind_shrinker(graph, prepared.image_shape), out / files[key])
+        calibration = prepared.examples.spread(quantiser.IMAGES).images
+        trunks, narrow, levels, variants = in_int8(trunks, levels, calibration)
     record = {
         "model": name,
         "precision": precision,
@@ -63,7 +67,8 @@ def make_levels(
         "framing": prepared.frame_fitting,
         "quantisation": variants,
         "credits": credits,
-        "trunks": files,
+        "trunks": saved(trunks, "trunk"),
+        "narrow_trunks": saved(narrow, "narrow"),
         "levels": [asdict(level) for level in levels],
     }
     write_json(out / "levels.json", record)

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from offramp.cascade.levels import read_levels
-from offramp.cascade.scores import HELD_OUT, Scores, write_scores
+from offramp.cascade.levels import FLOAT_TWIN, read_levels
+from offramp.cascade.scores import HELD_OUT, Scores, read_scores, write_scores
 from offramp.data.prepared import open_prepared
 from offramp.errors import OfframpError
 from offramp.graphs.inference import Runner
@@ -14,20 +14,36 @@ from offramp.importers.checks import check_unseen
 from offramp.stored import read_json, write_json
 
 
-def score(out: Path, data: Path, levels: Path) -> None:
-    prepared, about, known = open_prepared(data), read_json(levels / "levels.json"), read_levels([levels])
-    runners = {trunk: Runner(onnx.load(levels / file)) for trunk, file in about["trunks"].items()}
+def score(out: Path, data: Path, levels: Path, in_float: Path | None = None) -> None:
+    """Float twins take their scores from `in_float`, if it is given. A refused trunk's levels get none."""
+    prepared, about = open_prepared(data), read_json(levels / "levels.json")
+    refused = {trunk for trunk, result in about["quantisation"].items() if "refused" in result}
+    known = {key: level for key, level in read_levels([levels]).items() if level.trunk not in refused}
+    twins = {trunk for trunk in about["trunks"] if in_float and trunk.endswith(FLOAT_TWIN)}
+    runners = {
+        trunk: Runner(onnx.load(levels / file))
+        for trunk, file in about["trunks"].items()
+        if trunk not in refused | twins
+    }
     wrong = []
     for name in HELD_OUT:
-        split = getattr(prepared, name)
+        split, floats = getattr(prepared, name), read_scores([in_float], name).logits if in_float else {}
         outputs = {trunk: run(split.images) for trunk, run in runners.items()}
         scores = Scores(
-            split.labels, {key: outputs[level.trunk][level.depth] for key, level in known.items()}
+            split.labels,
+            {
+                key: floats[key.removesuffix(FLOAT_TWIN)]
+                if key in twins
+                else outputs[level.trunk][level.depth]
+                for key, level in known.items()
+            },
         )
         for key, logits in scores.logits.items():
             if not np.isfinite(logits).all():
                 raise OfframpError(f"{key} gives infinite or NaN scores on {name} images. Check its weights.")
         write_scores(out, name, scores)
-        wrong.append(scores.wrong(about["model"]))
-    check_unseen(about["model"], *wrong)
+        if about["precision"] == "fp32":
+            wrong.append(scores.labelled.wrong(about["model"]))
+    if wrong and all(map(len, wrong)):
+        check_unseen(about["model"], *wrong)
     write_json(out / "about.json", {key: about[key] for key in ("model", "precision")})

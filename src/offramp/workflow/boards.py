@@ -5,13 +5,8 @@ from collections.abc import Iterable, Mapping
 
 from offramp.config.device import Device
 from offramp.config.settings import Settings
+from offramp.runtimes.table import runtime_of
 
-_PACKAGES = {
-    "onnxruntime": ["onnxruntime"],
-    "opencv": ["opencv-python", "opencv-python-headless"],
-    "openvino": ["openvino"],
-    "litert": ["ai-edge-litert"],
-}
 _USUAL_EXITS = {"auto": 5, "blocks": 3, "none": 0}
 _START_S, _WARM_UP = 2, 1.15
 
@@ -23,7 +18,7 @@ def board_resource(device: Device) -> str:
 
 def runtime_packages(device: Device, runtime: str) -> list[str]:
     """Return the packages of this environment that a device's figures depend on."""
-    return [] if device.ssh or device.python else _PACKAGES[runtime]
+    return [] if device.ssh or device.python else list(runtime_of(runtime).packages)
 
 
 def expected_seconds(settings: Settings, device: Device, jobs: Iterable[Mapping[str, str]]) -> float:

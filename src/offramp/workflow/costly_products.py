@@ -53,10 +53,11 @@ class MeasuredCosts(Reuse):
 
     def carried_over(self, folder: Path, earlier: Record, basis: Any) -> Record | None:
         # Where the device answers differently from the host, the product also holds its score for each image.
-        holds_scores = read_json(folder / "costs.json")["scored_on_device"]
-        compared = ["levels", "images"] if holds_scores else ["levels"]
+        record = read_json(folder / "costs.json")
+        compared = ["levels", "images"] if record["scored_on_device"] else ["levels"]
         same = all(earlier["basis"][name] == basis[name] for name in compared)
-        return {"warnings": earlier["warnings"]} if same else None
+        # One without costs took no metering, and a newer offramp may run what was left out.
+        return {"warnings": earlier["warnings"]} if same and record["costs"] else None
 
 
 def _training_images(data: Path) -> Record:

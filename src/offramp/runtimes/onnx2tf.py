@@ -1,4 +1,4 @@
-"""Convert stage files for LiteRT, with onnx2tf in an environment of its own."""
+"""Convert unusual float graphs for LiteRT, with onnx2tf in an environment of its own."""
 
 import hashlib
 import json
@@ -49,9 +49,7 @@ def _converter() -> Path:
         if (folder / "ready").exists() and python.exists():
             return python
         if not (base := find_python()):
-            raise OfframpError(
-                "the litert runtime needs python3.12 on this machine's PATH, for its converter."
-            )
+            raise Unsupported("its operators need the onnx2tf converter, and that python3.12 on the PATH")
         note("Installing the LiteRT converter in %s. This happens once, and takes 700 MB.", folder)
         for command in (
             [base, "-m", "venv", "--clear", folder],
@@ -88,10 +86,8 @@ def _without_identities(file: Path, folder: Path) -> Path:
     return folder / file.name
 
 
-def convert(files: list[Path], precision: str) -> list[Path]:
+def convert(files: list[Path]) -> list[Path]:
     """Write a `.tflite` file beside each ONNX file."""
-    if precision != "fp32":
-        raise Unsupported("onnx2tf imitates INT8 graphs with float operators, which is slower than FP32")
     converter = _running_converter()
     assert converter.stdin and converter.stdout
     with tempfile.TemporaryDirectory() as folder:

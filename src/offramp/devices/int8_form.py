@@ -1,0 +1,76 @@
+"""Find by measurement which form of an INT8 graph suits a device."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offramp.bundle.stages import Library
+from offramp.bundle.write import Target, write_bundle
+from offramp.cascade.plan import Plan
+from offramp.devices.bench import Bench, Subject
+from offramp.errors import Unsupported
+from offramp.int8.forms import Form
+from offramp.runtimes.interface import Int8Choices
+from offramp.runtimes.table import runtime_of
+
+ROUNDING_GAP = 1e-3
+LEAST_GAIN = 1.02
+"""What each rewrite must gain in speed, so that noise does not choose it."""
+
+
+def measured_form(
+    bench: Bench,
+    scratch: Path,
+    library: Library,
+    target: Target,
+    model: str,
+    images: Path,
+    expected: NDArray[np.float32],
+) -> tuple[Form, dict[str, float]]:
+    """`expected` holds the model's probabilities for `images`, from exact integer arithmetic."""
+
+    def tried(form: Form) -> tuple[Subject, float]:
+        name = f"{model} with {', '.join(form) or 'no rewrite'}"
+        bundle = scratch / f"form {' '.join(form)}".strip()
+        write_bundle(bundle, Plan.alone(model), library, replace(target, forms={model: form}))
+        gaps = np.abs(bench.trial(bundle, images).probabilities - expected)
+        np.save(first := scratch / "first.npy", np.load(images, mmap_mode="r")[:1])
+        return Subject(name, bundle, first, images), float(gaps.sum(axis=1).mean())
+
+    return best_form(bench, runtime_of(target.runtime).int8_choices(target.provider), tried)
+
+
+def best_form(
+    bench: Bench, choices: Int8Choices, tried: Callable[[Form], tuple[Subject, float]]
+) -> tuple[Form, dict[str, float]]:
+    """Also return the seconds of each form that was timed.
+
+    `tried` runs a form on the device, and gives its bundle and how far its answers are from exact INT8.
+    """
+    tried = cache(tried)
+
+    def gap(form: Form) -> float:
+        try:
+            return tried(form)[1]
+        except Unsupported:
+            return math.inf
+
+    base = choices.always
+    if choices.if_closer and gap(base) > ROUNDING_GAP:
+        base = min(base, base + choices.if_closer, key=gap)
+    if not choices.if_faster or (allowed := 2 * gap(base) + ROUNDING_GAP) == math.inf:
+        return base, {}
+    counts = range(len(choices.if_faster) + 1)
+    forms = (base + extra for count in counts for extra in combinations(choices.if_faster, count))
+    subjects = {form: tried(form)[0] for form in forms if gap(form) <= allowed}
+    figures = bench.measure(
+        list(subjects.values()), f"Timing forms of INT8 on {bench.board.name}", time_only=True
+    )
+    best = min(subjects, key=lambda form: figures[subjects[form].name].latency_s * LEAST_GAIN ** len(form))
+    return best, {name: figure.latency_s for name, figure in figures.items()}
