@@ -78,8 +78,16 @@ def test_a_rail_that_is_asleep_is_passed_over_at_first_and_a_fault_later(tmp_pat
         sensor.watts()
 
 
-def test_a_pi_5_whose_firmware_refuses_gives_the_remedy(python, tmp_path, monkeypatch):
-    python.program("vcgencmd", "echo 'VCHI initialization failed'; exit 255")
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        ("VCHI initialization failed", r"VCHI initialization failed.*usermod -aG video"),
+        ('returned -1\nerror=1 error_msg="Command not registered"', r"needs a Pi 5.*not registered\)$"),
+    ],
+    ids=["no access", "an older Pi"],
+)
+def test_a_failing_pmic_reading_names_its_cause(answer, message, python, tmp_path, monkeypatch):
+    python.program("vcgencmd", f"echo '{answer}'; exit 255")
     monkeypatch.setenv("PATH", f"{python.folder}:{os.environ['PATH']}")
-    with pytest.raises(SensorError, match=r"VCHI initialization failed.*usermod -aG video"):
+    with pytest.raises(SensorError, match=message):
         find_sensor("pi5", tmp_path, []).watts()

@@ -64,6 +64,24 @@ def test_a_pi_without_vcgencmd_is_not_taken_for_unthrottled(tmp_path, monkeypatc
         assert ("apt install" in facts["throttling_unwatched"]) == remedy
 
 
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        ("throttled=0x0", ""),
+        ("", "vcgencmd get_throttled gives '', and no flags"),
+        ("throttled=unknown", "vcgencmd get_throttled gives 'throttled=unknown', and no flags"),
+        ('error=1 error_msg="No"', "this board's firmware refuses vcgencmd get_throttled (No)"),
+    ],
+)
+def test_only_an_answer_with_flags_counts_as_watching(answer, reason, python, tmp_path, monkeypatch):
+    python.program("vcgencmd", f"echo '{answer}'")
+    monkeypatch.setenv("PATH", str(python.folder))
+    assert board.facts(tmp_path)["throttling_unwatched"] == reason
+    with throttling.ThrottleWatch(tmp_path) as watch:
+        pass
+    assert not watch.causes
+
+
 def test_a_failing_vcgencmd_is_a_warning_with_its_remedy(remote, bench_on, subject, python):
     python.program("vcgencmd", REFUSING)
     (said,) = [str(found) for found in examine("pi", Device(**remote)) if found.check == "throttling"]

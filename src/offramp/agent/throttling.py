@@ -20,18 +20,24 @@ def why_unwatched(board: str) -> str:
     """Return why a Pi's throttling cannot be seen, with the remedy. Only its firmware knows of it."""
     if board.startswith("Raspberry Pi") or shutil.which("vcgencmd"):
         try:
-            vcgencmd("get_throttled")
+            _pi_flags()
         except NoAnswer as reason:
             return str(reason)
     return ""
 
 
-def _pi_flags() -> int | None:
+def _pi_flags() -> int:
+    answer = vcgencmd("get_throttled").strip()
+    if not (flags := re.fullmatch(r"throttled=(0x[0-9a-fA-F]+)", answer)):
+        raise NoAnswer(f"vcgencmd get_throttled gives {answer[:80]!r}, and no flags")
+    return int(flags[1], 16)
+
+
+def _pi_flags_if_any() -> int | None:
     try:
-        key, _, value = vcgencmd("get_throttled").partition("=")
+        return _pi_flags()
     except NoAnswer:
         return None
-    return int(value, 16) if key == "throttled" else None
 
 
 class ThrottleWatch:
@@ -42,7 +48,7 @@ class ThrottleWatch:
         devices = sysfs.glob("class/thermal/cooling_device*")
         self._coolers = [device for device in devices if _SLOWING_COOLER.search(text_of(device / "type"))]
         self._over_current = {file: text_of(file) for file in sysfs.glob("class/hwmon/*/oc?_event_cnt")}
-        self._flags_before = _pi_flags()
+        self._flags_before = _pi_flags_if_any()
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._poll, daemon=True)
 
@@ -63,7 +69,7 @@ class ThrottleWatch:
             self._look()
 
     def _look(self) -> None:
-        if self._flags_before is not None and (flags := _pi_flags()):
+        if self._flags_before is not None and (flags := _pi_flags_if_any()):
             # Bits 0-3 mean now, and 16-19 since boot.
             seen = flags | (flags & ~self._flags_before) >> 16
             self.causes.update(cause for bit, cause in enumerate(_PI_FLAGS) if seen >> bit & 1)
