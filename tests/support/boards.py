@@ -48,7 +48,7 @@ def asleep(file):
 
 
 def installed(variable):
-    """Return a folder that .ci/run fills."""
+    """Return the path of something that .ci/run installs."""
     if not os.environ.get(variable):
         pytest.skip(f"needs {variable}, as .ci/run sets it")
     return Path(os.environ[variable])
