@@ -60,6 +60,8 @@ def plain_net(summary):
 
 
 def captions(study):
+    for more in study.locator("[data-part=lost] details:not([open]) summary").all():
+        more.click()
     return Counter(
         tuple(text.split("\n")) for text in study.locator("[data-part=lost] figcaption").all_inner_texts()
     )
@@ -75,6 +77,8 @@ def boards(project, tmp_path_factory):
         record["promise"]["limits"]["memory_mb"] = 1
         record["to_label"] = {"rows": [4], "suggestions": [[0]], "labels": 1, "speed_now": 1, "speed_then": 2}
         window = {"subject": "the plan", "seconds": 3, "trim_s": 1, "samples": [[0, 2], [1, 4], [2, 5]]}
+        record["promise"]["max_changed_answers"] = 0.1
+        record["sequence"] = [record["chosen"] | {"changed_bound": bound} for bound in (0.09, 0.11)]
         record["traces"] = [window | {"repeat": repeat} for repeat in range(2)]
     with editing(add_device(results, "weak") / "measurement.json") as record:
         record["about"]["emulator"] = "qemu-arm"
@@ -121,8 +125,8 @@ def test_classes_sort_by_their_loss(page, project):
     table = page.locator("#study1 [data-part=classes]")
 
     def losses():
-        cells = [text.split("\t") for text in table.locator("tbody tr").all_inner_texts()]
-        return {name.strip(): float(loss.split()[0]) for name, loss, *_ in cells}
+        names, cells = (table.locator(f"tbody tr > :nth-child({n})").all_inner_texts() for n in (1, 2))
+        return {name: float(loss.split()[0]) for name, loss in zip(names, cells, strict=True)}
 
     assert losses() == pytest.approx(expected, abs=0.01)
     assert list(losses().values()) == sorted(losses().values(), reverse=True)
@@ -138,6 +142,12 @@ def test_measured_power_is_named_so_and_has_its_traces(page):
     expect(study.locator("[data-figure=power] .mark-line path")).to_have_count(2)
     assert "measured power" not in page.inner_text("#study1")
     expect(page.locator("#study1 [data-figure=power]")).to_have_count(0)
+
+
+def test_a_plan_passes_the_proof_only_within_both_budgets(page):
+    expect(page.locator("#study2 [data-part=proof-plans] td:nth-child(2)")).to_have_text(["yes", "no"])
+    expect(page.locator("#study2 [data-figure=proof-changes]")).to_contain_text("% of answers changed")
+    expect(page.locator("#study1 [data-figure=proof-changes]")).to_have_count(0)
 
 
 def test_a_warning_is_on_the_verdicts_that_it_concerns(page):

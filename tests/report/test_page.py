@@ -1,5 +1,6 @@
 """The report of a real run, in a real browser."""
 
+import math
 import re
 import shlex
 
@@ -41,6 +42,17 @@ def centre(locator):
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
+def names_the_mark_at(page, x, y):
+    """Timings place the marks, so two may lie on one pixel. Either is then right."""
+    places = "marks => marks.map((m) => [m.__data__.datum.label, m.getBoundingClientRect().toJSON()])"
+    there = [
+        label
+        for label, box in page.eval_on_selector_all(MARKS, places)
+        if math.dist((x, y), (box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)) < 2
+    ]
+    return page.locator("#tooltip dd").first.inner_text() in there
+
+
 def column(page, heading):
     """Return the texts of the plans that are shown."""
     place = page.locator(".plans thead th").all_inner_texts().index(heading)
@@ -65,9 +77,9 @@ def test_moving_the_weights_changes_the_winner_to_the_one_in_the_summary(page, r
 
 
 def test_the_ringed_point_has_its_tooltip(page):
-    page.mouse.move(*centre(page.locator(f"{MARKS}[aria-label*='★']")))
-    expect(page.locator("#tooltip")).to_contain_text("★")
+    page.mouse.move(*(ring := centre(page.locator(f"{MARKS}[aria-label*='★']"))))
     expect(page.locator("#tooltip")).to_be_visible()
+    assert names_the_mark_at(page, *ring)
     page.mouse.move(0, 0)
     expect(page.locator("#tooltip")).to_be_hidden()
 
@@ -87,12 +99,16 @@ def test_the_keyboard_reaches_every_mark(page):
 
 
 def test_on_a_phone_a_tap_opens_a_tooltip_on_the_screen(phone):
-    for mark in [*phone.locator(MARKS).all(), phone.locator("[data-figure=merit] .role-mark path").first]:
-        phone.touchscreen.tap(*centre(mark))
-        expect(phone.locator("#tooltip")).to_be_in_viewport(ratio=1)
-        expect(phone.locator("#tooltip dd").first).to_have_text(mark.evaluate("m => m.__data__.datum.label"))
+    tooltip = phone.locator("#tooltip")
+    for mark in phone.locator(MARKS).all():
+        phone.touchscreen.tap(*(place := centre(mark)))
+        expect(tooltip).to_be_in_viewport(ratio=1)
+        assert names_the_mark_at(phone, *place)
+    phone.locator("[data-figure=merit] .role-mark path").first.tap()
+    expect(tooltip).to_contain_text("merit")
+    expect(tooltip).to_be_in_viewport(ratio=1)
     phone.tap("h1")
-    expect(phone.locator("#tooltip")).to_be_hidden()
+    expect(tooltip).to_be_hidden()
 
 
 def test_on_a_phone_nothing_is_cut_and_rows_keep_their_names(phone):
@@ -100,7 +116,8 @@ def test_on_a_phone_nothing_is_cut_and_rows_keep_their_names(phone):
     assert phone.locator("pre").evaluate("pre => pre.scrollWidth <= pre.clientWidth")
     edges = "labels => labels.map((text) => [text.getBoundingClientRect().right, text.textContent])"
     legends = phone.eval_on_selector_all(".role-legend-label text", edges)
-    assert len(legends) > 10
+    legends += phone.eval_on_selector_all("[data-figure=merit] .role-axis-label text", edges)
+    assert len(legends) > 20
     assert [text for right, text in legends if right > 390 - 16 or "…" in text] == []
     name = phone.locator(".plans tbody th").first
     name.scroll_into_view_if_needed()

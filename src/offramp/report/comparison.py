@@ -112,9 +112,9 @@ def _table_row(study: Study, row: Row, record: Record) -> Record:
         "plan": row.label,
         "Pareto": "yes" if record["pareto"] else "",
         f"{study.metric.top1} %": study.share(row.top1),
+        **{heading: record[column] for column, heading in headings.items() if column in record},
         # With no labels, this would only repeat the agreement.
         **({"changed %": study.share(row.changed)} if study.has_labels else {}),
-        **{heading: record[column] for column, heading in headings.items() if column in record},
         f"{study.metric.top5} %": study.share(row.top5),
         "levels": record["levels"],
     }

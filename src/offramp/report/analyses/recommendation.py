@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from offramp.cascade.plan import Choice
 from offramp.cascade.routing import Outcome
+from offramp.config.promise import Promise
 from offramp.report.analyses.analysis import Analysis, Picture
 from offramp.report.charts.basic import Spec, lines, number
 from offramp.report.offline import data_uri
@@ -107,7 +109,10 @@ def _by_class(study: Study, ours: Outcome, theirs: Outcome) -> Analysis:
 
 
 def _proof(study: Study) -> Iterator[Analysis]:
-    sequence, promise = study.recommendation["sequence"], study.recommendation["promise"]
+    sequence, promise = (
+        study.recommendation["sequence"],
+        Promise.model_validate(study.recommendation["promise"]),
+    )
     if not sequence:
         return
     note = (
@@ -122,12 +127,27 @@ def _proof(study: Study) -> Iterator[Analysis]:
             "it counts as lost until it gets a label."
         )
     losses = [(entry["bound"], entry["loss"]) for entry in sequence]
-    title = f"points of {study.metric.top1} lost"
-    yield Analysis("proof", "The proof", note, chart=_bounds(losses, promise["max_accuracy_drop"], title))
-    if (budget := promise["max_changed_answers"]) is not None:
+    chart = _bounds(losses, promise.max_accuracy_drop, f"points of {study.metric.top1} lost")
+    yield Analysis("proof", "The proof", note, chart=chart)
+    if promise.max_changed_answers is not None:
         changes = [(entry["changed_bound"], entry["changed"]) for entry in sequence]
-        note = "The same plans must also keep within max_changed_answers."
-        yield Analysis("proof-changes", "", note, chart=_bounds(changes, budget, "% of answers changed"))
+        chart = _bounds(changes, promise.max_changed_answers, "% of answers changed")
+        yield Analysis("proof-changes", "", "Plans must also keep within max_changed_answers.", chart=chart)
+    tested = [
+        {
+            "plan": f"{place}. {choice}",
+            "passed": "yes" if promise.is_kept(entry["bound"], entry["changed_bound"]) else "no",
+            "observed loss": 100 * entry["loss"],
+            "its bound": 100 * entry["bound"],
+            "observed changes": 100 * entry["changed"],
+            "their bound": 100 * entry["changed_bound"],
+            "thresholds": " ".join(f"{threshold:.4f}" for threshold in choice.plan.thresholds),
+        }
+        for place, entry in enumerate(sequence, 1)
+        for choice in [Choice.from_record(entry["choice"])]
+    ]
+    note = "The plans that were tested, by their stored scores. Figures are percentages of the proof images."
+    yield Analysis("proof-plans", "", note, tested)
 
 
 def _bounds(tested: list[tuple[float, float]], budget: float, title: str) -> Spec:

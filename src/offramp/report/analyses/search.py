@@ -54,7 +54,7 @@ def of_search(study: Study) -> Iterator[Analysis]:
             "lambda", "Images answered by each level, against λ", f"On {chosen.pair}.", chart=chart
         )
     if traces:
-        x = number("evaluation", "evaluations")
+        x = number("evaluation", "evaluations", tickMinStep=1)
         y = number("excess", "% above the final objective") | {"scale": {"type": "symlog"}}
         note = "A line for each search: the best plan that GP-UCB had found. The exact sweep closes the rest."
         chart = lines(traces, x, y, "search", legend=False, opacity=0.6, interpolate="step-after")

@@ -33,7 +33,7 @@ _STYLE = {
         "layout": {"bottom": {"direction": "vertical", "margin": 8}},
     },
 }
-WRAPPED_LEGEND = {"direction": "horizontal", "columns": {"expr": "narrow ? 1 : 3"}}
+WRAPPED_LEGEND = {"direction": "horizontal", "columns": {"expr": "narrow ? 1 : width > 900 ? 4 : 3"}}
 
 
 def chart(

@@ -153,9 +153,16 @@ def merit_bars(entrants: Sequence[Entrant], weights: Sequence[float]) -> Spec:
         {"window": [{"op": "row_number", "as": "rank"}], "sort": [{"field": "log", "order": "descending"}]},
         {"filter": f"datum.rank <= {MOST_BARS}"},
     ]
+    names = {
+        "labelExpr": "narrow ? split(replace(datum.label, /, (?!.*, )/, '\\n'), '\\n') : datum.label",
+        "labelOffset": {"expr": "narrow ? -5 : 0"},
+        "labelLineHeight": 11,
+        "labelLimit": {"expr": "narrow ? 230 : 360"},
+        "labelOverlap": False,
+    }
     return chart(
         rows,
-        22 * min(len(rows), MOST_BARS),
+        26 * min(len(rows), MOST_BARS),
         params=_weights(weights),
         transform=ranking,
         mark={"type": "bar", "color": PALETTE[0]},
@@ -164,7 +171,7 @@ def merit_bars(entrants: Sequence[Entrant], weights: Sequence[float]) -> Spec:
             "y": category(
                 "label",
                 sort={"field": "rank", "op": "min"},
-                axis={"labelLimit": {"expr": "narrow ? 230 : 360"}, "labelOverlap": False},
+                axis=names,
             ),
             "tooltip": [category("label", "plan"), {"field": "merit", "format": ".3f"}],
         },

@@ -7,7 +7,7 @@ function sortBy(header) {
   const value = (row) => Number(cell(row).dataset.value ?? -Number.MAX_VALUE);
   const order = header.classList.contains("number")
     ? (a, b) => value(a) - value(b)
-    : (a, b) => cell(a).textContent.localeCompare(cell(b).textContent);
+    : (a, b) => cell(a).textContent.localeCompare(cell(b).textContent, "en", { numeric: true });
   body.append(...[...body.rows].sort((a, b) => sign * order(a, b)));
   for (const other of header.parentNode.cells) other.ariaSort = null;
   header.ariaSort = sign > 0 ? "ascending" : "descending";
@@ -51,6 +51,7 @@ function setUp(study) {
   const { figures, entrants } = JSON.parse(study.querySelector("script").textContent);
   const rows = study.querySelectorAll(".plans tbody tr");
   const plans = figures.pareto.data.values.map((point, index) => ({ ...point, row: rows[index] }));
+  for (const plan of plans) plan.row.classList.toggle("recommended", plan.recommended);
   const options = { mode: "vega-lite", actions: false, renderer: "svg", tooltip: () => {} };
   const charts = [...study.querySelectorAll("[data-figure]")].map((place) => {
     return { place, embedded: vegaEmbed(place, figures[place.dataset.figure], options), drawnWith: "" };
