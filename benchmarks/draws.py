@@ -33,8 +33,10 @@ class Figures(NamedTuple):
 class Pool:
     """Its rows are the design images, the proof images and the test images, in that order."""
 
-    def __init__(self, project: Path, dataset: str) -> None:
+    def __init__(self, project: Path) -> None:
         self.settings = settings = load_settings(read_yaml(project / "config.yaml"))
+        (dataset,) = settings.used_datasets
+        self.bundle = project / "results/deploy" / dataset / "local"
         self.data = open_prepared(project / "results/datasets" / dataset / "data")
         self.reference = settings.reference_of(dataset) or settings.models_of(dataset)[0]
         models = [project / "results/models" / model for model in settings.models_of(dataset)]
@@ -42,7 +44,7 @@ class Pool:
             [model / part / precision for model in models for precision in {"fp32", *settings.precisions}]
             for part in ("costs/local/onnxruntime", "scores", "levels")
         )
-        pairs = open_pairs(costs, scores)
+        self.pairs = pairs = open_pairs(costs, scores)
         self.tables = {key: pair.table for key, pair in pairs.items()}
         self.scores = {key: _joined(pair.scores("val"), pair.scores("test")) for key, pair in pairs.items()}
         self.labels = self.scores[FP32].labels

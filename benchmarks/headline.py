@@ -22,7 +22,9 @@ from offramp.agent.run import Cascade
 from offramp.bundle.stages import Library
 from offramp.bundle.write import Target, write_bundle
 from offramp.cascade.plan import NEVER, Plan, Step
+from offramp.cascade.tables import int8_forms
 from offramp.data.prepared import Split, open_prepared
+from offramp.stored import read_json
 
 
 def configs(data: Path, models: Path, exits: str) -> dict[str, dict[str, Any]]:
@@ -95,8 +97,10 @@ def main(data: Path, models: Path, work: Path, exits: str) -> None:
         chain = " > ".join(stage["level"] for stage in cascade.manifest["stages"])
         classifiers[f"offramp, {name}: {chain}"] = classifier(cascade)
     for precision in ("fp32", "int8"):
-        library = Library([work / "results/models/resnet56/levels" / precision], precision)
-        write_bundle(work / precision, Plan.alone("resnet56"), library, Target("onnxruntime"))
+        home = work / "results/models/resnet56"
+        library = Library([home / "levels" / precision], precision)
+        forms = int8_forms([read_json(home / "costs/local/onnxruntime" / precision / "costs.json")])
+        write_bundle(work / precision, Plan.alone("resnet56"), library, Target("onnxruntime", forms=forms))
         classifiers[f"resnet56 as offramp rewrites it, {precision}"] = classifier(Cascade(work / precision))
     prepared = open_prepared(work / "results/datasets/cifar10/data")
     with tempfile.TemporaryDirectory() as folder:

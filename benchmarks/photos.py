@@ -33,21 +33,18 @@ DRAWS = 5
 
 
 def run_pipeline(photos: Path, model: Path, work: Path, download: bool) -> None:
-    preprocess = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
-    mine = {"file": str(model.absolute()), "preprocess": preprocess}
-    config = {
-        "datasets": {"photos": {"path": str(photos.absolute())}},
-        "models": {"mine": mine if download else mine | {"scouts": {"pretrained": False}}},
-        "cost": "latency",
-    }
-    work.mkdir(parents=True, exist_ok=True)
-    (work / "config.yaml").write_text(yaml.safe_dump(config))
+    """Start as a user does. A project that is there already is only brought up to date."""
+    offramp, config = [sys.executable, "-m", "offramp"], work / "config.yaml"
     start = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "offramp", "run"], cwd=work, check=True)
+    if not config.exists():
+        subprocess.run([*offramp, "init", work, "--model", model, "--images", photos], check=True)
+        settings = yaml.safe_load(config.read_text()) | {"cost": "latency"}
+        for own in settings["models"].values():
+            own |= {} if download else {"scouts": {"pretrained": False}}
+        config.write_text(yaml.safe_dump(settings))
+    subprocess.run([*offramp, "run"], cwd=work, check=True)
     peak_gb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
-    print(
-        f"The run took {(time.perf_counter() - start) / 60:.1f} min. Its largest job took {peak_gb:.1f} GB."
-    )
+    print(f"That took {(time.perf_counter() - start) / 60:.1f} min. Its largest job took {peak_gb:.1f} GB.")
 
 
 def splits(pool: Pool) -> Iterator[tuple[Any, Any]]:
@@ -61,12 +58,13 @@ def splits(pool: Pool) -> Iterator[tuple[Any, Any]]:
 
 
 def compare(model: Path, work: Path, scratch: Path) -> None:
-    pool = Pool(work, "photos")
-    budget, reference_right = pool.settings.max_accuracy_drop, ~pool.scores[FP32].wrong("mine")
+    pool = Pool(work)
+    budget, reference_right = pool.settings.max_accuracy_drop, ~pool.scores[FP32].wrong(pool.reference)
 
     def bundled(choice: Choice) -> Classifier:
         folder = Path(tempfile.mkdtemp(dir=scratch))
-        write_bundle(folder, choice.plan, Library(pool.levels, choice.precision), Target(choice.runtime))
+        target = Target(choice.runtime, forms=pool.pairs[choice.runtime, choice.precision].forms)
+        write_bundle(folder, choice.plan, Library(pool.levels, choice.precision), target)
         return classifier(Cascade(folder))
 
     static = dict(peers_of(model, pool.data.train.spread(128).images, scratch))
@@ -81,13 +79,13 @@ def compare(model: Path, work: Path, scratch: Path) -> None:
         if not level.endswith(FLOAT_TWIN)
     ):
         static[str(choice)], losses[str(choice)] = bundled(choice), pool.figures(choice).loss
-    in_int8 = [name for name in static if "INT8" in name and not name.startswith("mine/")]
+    in_int8 = [name for name in static if "INT8" in name and not name.startswith(f"{pool.reference}/")]
     accurate = [name for name in static if losses[name] <= budget]
 
     draws, static_ms = [], []
     for index, (validation, rows) in enumerate(splits(pool)):
         choice = pool.recommended(validation)
-        cascade = bundled(choice) if index else classifier(Cascade(work / "results/deploy/photos/local"))
+        cascade = bundled(choice) if index else classifier(Cascade(pool.bundle))
         own_ms, answers, ms = beside_static(cascade, static, pool.images(rows))
         static_ms.append(ms)
         draws.append(

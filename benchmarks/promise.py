@@ -1,6 +1,6 @@
 """Test the promises on a finished project's real scores: with every label, with a few, and with none.
 
-    python benchmarks/promise.py PROJECT DATASET
+    python benchmarks/promise.py PROJECT
 
 Validation and test images together are the population, and must all have labels. Each validation set is drawn
 from it with replacement, so a plan's loss on the whole pool is its true loss. Each draw of design images
@@ -18,6 +18,7 @@ import pandas as pd
 from draws import Pool
 
 from offramp.config.promise import Promise
+from offramp.data.unlabelled.roles import LEAST_LEARNT_SHARE, design_counts
 from offramp.proof.design import Design
 from offramp.proof.recommend import recommend
 
@@ -28,9 +29,13 @@ NO_LABELS = Promise(max_changed_answers=0.05, max_accuracy_drop=0.05)
 
 def draws(pool: Pool, labelled: int | None, promise: Promise) -> Iterator[tuple[Design, Any, Any, Any]]:
     """Yield the design, the tables, the validation set, and the true labels of its proof images."""
-    first, rng = pool.data.design_images, np.random.default_rng(0)
+    first, images, rng = pool.data.design_images, len(pool.data.val), np.random.default_rng(0)
+    if labelled is not None:
+        # A run learns from some of its unlabelled images, which then prove nothing.
+        unlabelled = round((images - labelled) * (1 - LEAST_LEARNT_SHARE))
+        first, images = sum(design_counts(labelled, unlabelled)), labelled + unlabelled
     for _ in range(DESIGNS):
-        rows, design = rng.integers(len(pool.labels), size=len(pool.data.val)), None
+        rows, design = rng.integers(len(pool.labels), size=images), None
         for _ in range(PROOFS):
             rows[first:] = rng.integers(len(pool.labels), size=len(rows) - first)
             tables, validation = pool.drawn(rows, first, labelled)
@@ -49,8 +54,8 @@ def labelling(design: Design, tables: Any, validation: Any, truth: Any) -> Itera
         answers |= {validation.design_images + row: truth[row] for row in rows}
 
 
-def main(project: Path, dataset: str) -> None:
-    pool, found = Pool(project, dataset), []
+def main(project: Path) -> None:
+    pool, found = Pool(project), []
     for design, tables, validation, _ in draws(pool, None, pool.settings):
         found.append(("every label", 0, recommend(design, tables, validation).chosen.choice))
     for design, tables, validation, truth in draws(pool, FEW_LABELS, pool.settings):
@@ -85,4 +90,4 @@ def main(project: Path, dataset: str) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2])
+    main(Path(sys.argv[1]))

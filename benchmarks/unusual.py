@@ -1,6 +1,6 @@
 """See how a finished project's bundle treats images unlike its own: its confidence, and its audit.
 
-    python benchmarks/unusual.py PROJECT DATASET FOREIGN_PHOTOS
+    python benchmarks/unusual.py PROJECT FOREIGN_PHOTOS
 
 The bundle's own images are the test images, which set neither its "unknown" nor what its audit expects.
 """
@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 import onnx
+from draws import Pool
 from scipy.special import softmax
 from scipy.stats import mannwhitneyu
 
 from offramp.agent.run import Audit, Cascade, read_image
-from offramp.data.prepared import open_prepared
 from offramp.data.walking import data_files, is_image
 from offramp.graphs.inference import Runner
 
@@ -43,10 +43,11 @@ def flagged(recorded: Recorded, rng: np.random.Generator) -> float:
     return count / AUDITS
 
 
-def main(project: Path, dataset: str, foreign: Path) -> None:
-    cascade, rng = Cascade(project / "results/deploy" / dataset / "local"), np.random.default_rng(0)
+def main(project: Path, foreign: Path) -> None:
+    pool = Pool(project)
+    cascade, rng = Cascade(pool.bundle), np.random.default_rng(0)
     model = Runner(onnx.load(project / cascade.manifest["usual"]["reference"]["file"]))
-    own = np.array(open_prepared(project / "results/datasets" / dataset / "data").test.images)
+    own = np.array(pool.data.test.images)
     files = rng.choice([name for name, _ in data_files(foreign) if is_image(name)], FOREIGN, replace=False)
     colours = [*([level] * 3 for level in range(0, 256, 15)), *rng.integers(256, size=(32, 3))]
     noise = (25, *cascade.shape)
@@ -73,4 +74,4 @@ def main(project: Path, dataset: str, foreign: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]))

@@ -66,7 +66,7 @@ def test_with_no_labels_the_bundle_changes_no_more_answers_than_promised(shop):
     folder, arrays, _ = shop
     model = {
         "file": "net.onnx",
-        "preprocess": {"scale": 255},
+        "preprocess": {"divide": 255},
         "exits": "none",
         "scouts": {"sizes": [0.05], "steps": 300},
     }
