@@ -77,7 +77,7 @@ def library_answers(model: str, photos: list[Path], project: Path, scale: list[f
 def own_answers(model: str, images: Path, photos: list[Path], project: Path) -> np.ndarray:
     offramp, imported = [sys.executable, "-m", "offramp"], "results/models/mine/onnx"
     if not (project / "config.yaml").exists():
-        subprocess.run([*offramp, "init", "--model", model, "--images", images, "--unseen"], cwd=project)
+        subprocess.run([*offramp, "init", "--model", model, "--held-out", images], cwd=project, check=True)
     subprocess.run([*offramp, "run", f"{imported}/job.json"], cwd=project, check=True)
     data = open_prepared(project / "results/datasets/photos/data")
     pixels = np.stack([read_image(photo, data.image_shape, data.frame_fitting) for photo in photos])

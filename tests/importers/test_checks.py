@@ -2,10 +2,13 @@
 
 import json
 
+import numpy as np
 import pytest
 from onnx import helper
 
 from offramp.errors import OfframpError
+from offramp.importers.class_order import evident_order
+from offramp.importers.evidence import Outcome
 from support.colours import NAMES, colour_net, imported, plain, top1, write_photos
 
 ORDERS = [["blue", "green", "yellow", "red"], ["green", "red", "blue", "yellow"], NAMES[::-1]]
@@ -19,6 +22,16 @@ def test_the_advised_class_order_is_the_models(order, tmp_path):
     assert json.dumps(order) in str(stop.value)
     data, graphs = imported(tmp_path, {"net": (colour_net(order), {"preprocess": {"classes": order}})})
     assert top1(graphs["net"], data.test) == 1
+
+
+def test_the_errors_among_many_classes_with_one_image_each_suggest_no_order():
+    rng, labels = np.random.default_rng(0), np.arange(1000)
+    # A third are mistaken for each other's classes, which a new order would seem to mend.
+    seen = labels[:600]
+    answers = np.append(seen[:400], 400 + rng.permutation(200))
+    assert (evident_order(Outcome(np.eye(1000)[answers], seen)) == labels).all()
+    shifted = Outcome(np.eye(1000)[np.roll(labels, 1)].repeat(2, axis=0), labels.repeat(2))
+    assert (evident_order(shifted) == np.roll(labels, 1)).all()
 
 
 def test_names_in_the_file_give_the_order(tmp_path):

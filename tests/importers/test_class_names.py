@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnx import helper
 
-from offramp.importers.class_names import class_names
+from offramp.importers.class_names import class_names, names_on_lines
 
 
 def carrying(nodes=(), **metadata):
@@ -40,3 +40,16 @@ def test_other_text_gives_no_names(text):
 def test_a_zip_map_names_its_classes():
     node = helper.make_node("ZipMap", ["p"], ["map"], domain="ai.onnx.ml", classlabels_strings=["é", "b"])
     assert class_names(carrying([node])) == ["é", "b"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "café\r\ntabby, cat\r\n2 euro\r\n\r\n",
+        "0 café\n1 tabby, cat\n2 2 euro",
+        "3: 2 euro\n1: café\n2: tabby, cat",
+    ],
+)
+def test_a_labels_file_may_be_numbered_and_saved_in_any_usual_way(text, encoding):
+    assert names_on_lines(text.encode(encoding)) == ["café", "tabby, cat", "2 euro"]

@@ -71,7 +71,9 @@ def evident_order(outcome: Outcome) -> NDArray[np.intp]:
         gained, lost = counts[cycle, best[cycle]].sum(), counts[cycle, cycle].sum()
         # A weak model may give two classes one answer, which moving either of them does not mend.
         mends = gained > 2 * lost and gained > counts[cycle].sum() / 3
-        if mends and beyond_chance(gained, lost, tries=len(best)):
+        # Any one wrong answer of a class can be made right by moving it, so only further ones are evidence.
+        further = gained - np.count_nonzero(counts[cycle, best[cycle]])
+        if mends and beyond_chance(further, lost, tries=len(best)):
             order[cycle] = best[cycle]
     return order
 

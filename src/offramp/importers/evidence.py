@@ -1,5 +1,6 @@
 """Compare two ways of feeding a model, image by image."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,13 +45,24 @@ class Outcome:
 
     def clearly_beats(self, other: "Outcome") -> bool:
         gained, lost = int((self.right & ~other.right).sum()), int((~self.right & other.right).sum())
-        return gained - lost > CLEARLY * len(self.labels) and beyond_chance(gained, lost)
+        return is_clear_gain(gained, lost, len(self.labels))
+
+    def may_be_beaten(self, rival_on: Callable[[NDArray[np.intp]], "Outcome"]) -> bool:
+        """A rival can gain only where this is wrong, so it is tried on just those rows."""
+        wrong, count = np.flatnonzero(~self.right), len(self.labels)
+        if not is_clear_gain(len(wrong), 0, count):
+            return False
+        return is_clear_gain(int(rival_on(wrong).right.sum()), 0, count)
 
     def fits_better_than(self, other: "Outcome") -> bool:
         """A finer test, for which the probability of the right class must rise and accuracy must not fall."""
         gains = self.log_likelihoods - other.log_likelihoods
         rises = gains.mean() > max(_STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)), 0.01)
         return self.clearly_beats(other) or bool(rises and self.accuracy >= other.accuracy)
+
+
+def is_clear_gain(gained: int, lost: int, images: int) -> bool:
+    return gained - lost > CLEARLY * images and beyond_chance(gained, lost)
 
 
 def beyond_chance(gained: int, lost: int, tries: int = 1) -> bool:

@@ -10,7 +10,7 @@ from offramp.config.preprocess import Preprocess
 from offramp.data.prepared import Prepared, Split
 from offramp.errors import OfframpError
 from offramp.importers.class_order import best_order, evident_order, in_evident_order, is_certain
-from offramp.importers.evidence import Outcome
+from offramp.importers.evidence import Outcome, is_clear_gain
 
 IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 _PLAIN = {"mean": [0.0], "std": [1.0], "channels": "rgb"}
@@ -66,8 +66,10 @@ def other_scales(given: Preprocess, channels: int) -> list[dict[str, Any]]:
 def _may_beat(judge: Judge, other: Preprocess, images: Split, plain: Outcome) -> bool:
     """Most rivals are hopeless against a model that works, which a few images show."""
     few = np.arange(min(_FIRST_LOOK, len(images)))
-    own = plain.right[few].mean()
-    return bool(own < 0.5 or judge(other, images.take(few)).accuracy > own - 0.1)
+    if (own := plain.right[few].mean()) < 0.5:
+        return True
+    has_room = is_clear_gain(int((~plain.right).sum()), 0, len(images))
+    return bool(has_room and judge(other, images.take(few)).accuracy > own - 0.1)
 
 
 def _with_suspect_classes(judge: Judge, given: Preprocess, data: Prepared, plain: Outcome) -> Outcome:

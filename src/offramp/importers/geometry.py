@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -113,27 +113,37 @@ def try_framings(
     for at in range(count):
         whole = photo(at)
         pixels[:, at], squares = _framed(whole, framings), squares + (whole.shape[0] == whole.shape[1])
-    outcomes: dict[Framing, Any] = {}
-    for index, framing in enumerate(framings):
-        twins = (outcomes[framings[at]] for at in range(index) if np.array_equal(pixels[at], pixels[index]))
-        outcomes[framing] = next(twins, None) or outcome_of(
-            model, Split(pixels[index], labels[:count]), len(classes) if new_classifier else None
+    images = {framing: Split(part, labels[:count]) for framing, part in zip(framings, pixels, strict=True)}
+
+    @cache
+    def outcome(framing: Framing) -> Outcome:
+        twin = next(
+            other for other in framings if np.array_equal(images[other].images, images[framing].images)
         )
+        new_classes = len(classes) if new_classifier else None
+        return outcome_of(model, images[framing], new_classes) if twin == framing else outcome(twin)
+
+    def beats(rival: Framing, other: Framing) -> bool:
+        if not stated:
+            return outcome(rival).fits_better_than(outcome(other))
+        may = new_classifier or outcome(other).may_be_beaten(
+            lambda rows: outcome_of(model, images[rival].take(rows))
+        )
+        return may and outcome(rival).clearly_beats(outcome(other))
 
     usual = usual_framings(source, how, squares == count)
     chosen, objection = own or usual[0], None
-    beats = Outcome.clearly_beats if stated else Outcome.fits_better_than
-    if better := [rival for rival in usual if beats(outcomes[rival], outcomes[chosen])]:
-        best = max(better, key=lambda rival: outcomes[rival].log_likelihoods.mean())
+    if better := [rival for rival in usual if rival != chosen and beats(rival, chosen)]:
+        best = max(better, key=lambda rival: outcome(rival).log_likelihoods.mean())
         if stated:
             objection = (
-                f"it scores {outcomes[stated].accuracy:.1%} with preprocess: {{{stated}}}, but "
-                f"{outcomes[best].accuracy:.1%} with {{{best}}}. That is probably how it was trained."
+                f"it scores {outcome(stated).accuracy:.1%} with preprocess: {{{stated}}}, but "
+                f"{outcome(best).accuracy:.1%} with {{{best}}}. That is probably how it was trained."
             )
         else:
             chosen = best
-    other = outcomes[chosen.with_aspect(not chosen.keeps_aspect)]
-    return Trial(chosen, outcomes[chosen].clearly_beats(other), objection)
+    other = outcome(chosen.with_aspect(not chosen.keeps_aspect))
+    return Trial(chosen, outcome(chosen).clearly_beats(other), objection)
 
 
 def _framed(photo: NDArray[np.uint8], framings: Iterable[Framing]) -> list[NDArray[np.uint8]]:
