@@ -13,7 +13,9 @@ KERNEL, WEIGHTS = np.float32(RNG.normal(size=(3, 3, 3, 64))), np.float32(RNG.nor
 
 
 def net(images):
-    features = tf.reduce_mean(tf.nn.relu(tf.nn.conv2d(images, KERNEL, 2, "SAME")), [1, 2])
+    maps = tf.nn.conv2d(images, KERNEL, 2, "SAME")
+    # The converter makes one HARD_SWISH of this, as in MobileNetV3.
+    features = tf.reduce_mean(maps * tf.nn.relu6(maps + 3) * (1 / 6), [1, 2])
     return tf.nn.softmax(features @ WEIGHTS / 20)
 
 

@@ -14,6 +14,7 @@ from onnx import ModelProto
 
 from offramp.config.model import KINDS, kind_of
 from offramp.errors import OfframpError
+from offramp.graphs.inference import REFUSALS
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ def converted(origin: Origin) -> Converted:
     kind = kind_of(origin.file)
     try:
         result: Converted = import_module(f"offramp.sources.{kind}").convert(origin)
+    except REFUSALS as error:
+        raise OfframpError(f"ONNX Runtime cannot run its ONNX form: {error}") from error
     except ModuleNotFoundError as error:
         if not (extra := KINDS[kind].extra):
             raise

@@ -12,12 +12,13 @@ import tf2onnx
 from tf2onnx.tflite.Model import Model
 
 from offramp.errors import OfframpError
-from offramp.graphs.edit import MIN_OPSET
 from offramp.graphs.inference import Runner, require_same
 from offramp.importers.class_names import names_on_lines
 from offramp.sources.convert import Converted, Origin
 
 _MOST_LABEL_BYTES = 2**24
+_OPSET = 15
+"""tf2onnx writes HardSwish whatever the opset, and those before 14 lack it."""
 
 
 def convert(origin: Origin) -> Converted:
@@ -37,7 +38,7 @@ def _to_onnx(file: Path) -> onnx.ModelProto:
             "version itself."
         )
     logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
-    model, _ = tf2onnx.convert.from_tflite(str(file), opset=MIN_OPSET)
+    model, _ = tf2onnx.convert.from_tflite(str(file), opset=_OPSET)
     if unknown := sorted({node.op_type for node in model.graph.node if not onnx.defs.has(node.op_type)}):
         raise OfframpError(f"it uses {', '.join(unknown)}, which tf2onnx cannot convert to ONNX.")
     if len(model.graph.input) == 1 and image["dtype"] == np.float32 and image["shape"][0] == 1:
