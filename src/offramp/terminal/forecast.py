@@ -3,7 +3,7 @@
 import heapq
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,7 @@ STAGES = {
 _STAGE_OF = {rule: stage for stage, rules in STAGES.items() for rule in rules}
 _EVEN_STEPS = ("tune_scout", "train_scout", "train", "fine_tune")
 """These jobs have one bar, whose steps take equally long."""
-_TRUST_S = 60, 10
+_TRUST_S = 120, 10
 """How many seconds of evidence the machine's pace so far is worth, for all jobs and for those of one rule."""
 _BEFORE_PACE = (
     "survey",
@@ -75,8 +75,8 @@ class Forecast:
         self._by_log = {task.log: task for task in self._due.values()}
         self._sizes = dict.fromkeys(settings.models, Sizes())
         self._unknown = {task.wildcards["model"] for task in tasks if task.rule == "import_model"}
-        self._pace, self._stage, self._done = 1.0, "Starting", 0.0
-        self._usual: dict[int, tuple[float, float]] = {}
+        self._stage, self._done = "Starting", 0.0
+        self._usual: dict[int, float] = {}
         for task in sorted(tasks, key=lambda task: task.rule == "shortlist_scouts"):
             if not task.is_due:
                 self._learn_sizes(task)
@@ -105,7 +105,10 @@ class Forecast:
         if not (task := self._by_log.get(event["job"])):
             return
         if event.get("work"):
-            self._pace = event["seconds"] * task.threads / (event["work"] * INFERENCE_S + _SESSION_S)
+            pace = event["seconds"] * task.threads / (event["work"] * INFERENCE_S + _SESSION_S * task.threads)
+            name = task.wildcards["model"]
+            self._sizes[name] = replace(self._sizes[name], pace=pace)
+            self._usual.clear()
         elif event.get("total") and event["done"] and task.rule in _EVEN_STEPS:
             task.bar = [*task.bar[:1], (event["at"], event["done"] / event["total"])]
 
@@ -135,21 +138,17 @@ class Forecast:
                 self._sizes[name] = SIZING_RULES[task.rule](self._sizes[name], task.folder)
             self._usual.clear()
 
-    def _usual_s(self, task: Task) -> tuple[float, float]:
-        """Return the seconds that it takes on a usual machine, and those that it waits on a clock."""
+    def _usual_s(self, task: Task) -> float:
         if task.number not in self._usual:
             settings, name = self._settings, self._models_of(task)[0]
             load = Workload(settings, settings.models[name], self._sizes[name], task.wildcards).of(task.rule)
             device = settings.measured_devices[task.wildcards["device"]] if task.measures else None
             waits_s = expected_seconds(settings, device, [task.wildcards]) if device else 0
-            self._usual[task.number] = load.serial_s + load.parallel_s / task.threads, waits_s
+            self._usual[task.number] = load.serial_s + load.parallel_s / task.threads + waits_s
         return self._usual[task.number]
 
     def _left_s(self, now: float) -> float:
-        expected = {
-            number: self._pace * self._usual_s(task)[0] + self._usual_s(task)[1]
-            for number, task in self._due.items()
-        }
+        expected = {number: self._usual_s(task) for number, task in self._due.items()}
         # For each rule, the seconds that were spent, and those that were expected for as much.
         seen = defaultdict[str, np.ndarray](lambda: np.zeros(2))
         for number, task in self._due.items():

@@ -1,19 +1,20 @@
 """How much work each job is, in seconds of one core of a usual machine.
 
-The figures follow from the model's operations and the numbers of images and steps. `forecast.py` scales them
-by the pace that it sees.
+The figures follow from the model's operations, the numbers of images and steps, and the model's pace on this
+machine. `forecast.py` corrects them as jobs run.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 from offramp.config.model import Model
 from offramp.config.settings import Settings
 from offramp.data.photos import ENOUGH_FOR_SCRATCH, LEAST_SIDE
 from offramp.data.prepared import open_prepared
-from offramp.levels.budget import BATCH_SIZE, tuning_steps
+from offramp.levels.budget import BATCH_SIZE, LONGER, tuning_steps
 from offramp.stored import read_json
 
 INFERENCE_S = 1e-11
@@ -24,7 +25,8 @@ _PYTHON_S, _TORCH_S, _TENSORFLOW_S = 1, 5, 8
 """To start a job that loads these."""
 _USUAL_RUNGS, _USUAL_PROBES = (2.5e7, 6e7, 1.5e8, 2.2e8), 1.2e9
 """The work of the scouts that are usually kept for photos, and of all the pretrained ones that are probed."""
-_LONGER = {"quick": 1, "full": 4}
+_SHARED_PACE = 0.6
+"""Other work slows with this power of a model's pace, part of which is how that one graph suits the CPU."""
 
 
 class Load(NamedTuple):
@@ -41,6 +43,8 @@ class Sizes:
     train: int = 3000
     held_out: int = 3000
     side: int = 224
+    pace: float = 1
+    """How many times longer than on the usual machine the model's inference takes here."""
     rungs: tuple[float, ...] | None = None
     """The work of each scout for photos, once they are chosen."""
 
@@ -49,7 +53,8 @@ class Workload:
     def __init__(self, settings: Settings, model: Model, sizes: Sizes, wildcards: dict[str, str]) -> None:
         self._effort, self._model, self._sizes, self._wildcards = settings.effort, model, sizes, wildcards
         self._evaluations = settings.search.evaluations
-        self._one_s, self._images = INFERENCE_S * sizes.work, sizes.train + sizes.held_out
+        self._pace, self._images = sizes.pace**_SHARED_PACE, sizes.train + sizes.held_out
+        self._one_s = INFERENCE_S * sizes.work * sizes.pace / self._pace
         self._are_photos = sizes.side >= LEAST_SIDE
         self._are_few_photos = self._are_photos and sizes.train < ENOUGH_FOR_SCRATCH
         usual = _USUAL_RUNGS[: len(model.chosen_scouts.fine_tuned) * self._are_photos]
@@ -60,7 +65,7 @@ class Workload:
     def of(self, rule: str) -> Load:
         """Each method below is named for a rule."""
         method: Callable[[], Load] = getattr(self, f"_{rule}", lambda: Load(_PYTHON_S))
-        return method()
+        return Load(*(self._pace * seconds for seconds in method()))
 
     def _survey(self) -> Load:
         return Load(_PYTHON_S, _DECODING_S * self._images)
@@ -92,17 +97,17 @@ class Workload:
         return not (self._are_few_photos and self._model.has_optional_exits)
 
     def _cache_features(self) -> Load:
-        views = min(3 * self._sizes.train, 100_000) * min(_LONGER[self._effort], 2)
+        views = min(3 * self._sizes.train, 100_000) * min(LONGER[self._effort], 2)
         return Load(_PYTHON_S, self._has_exits * views * (self._one_s + 2e-4))
 
     def _train_heads(self) -> Load:
-        steps = self._model.heads.steps or min(1500, self._sizes.train // 4) * min(_LONGER[self._effort], 3)
+        steps = self._model.heads.steps or min(1500, self._sizes.train // 4) * min(LONGER[self._effort], 3)
         return Load(_TENSORFLOW_S + self._has_exits * 3 * (5 + 0.02 * steps))
 
     def _train_scout(self) -> Load:
         if self._are_few_photos and self._model.has_optional_scouts:
             return Load(_TENSORFLOW_S)
-        steps = self._model.scouts.steps or min(3000, self._sizes.train // 4) * _LONGER[self._effort]
+        steps = self._model.scouts.steps or min(3000, self._sizes.train // 4) * LONGER[self._effort]
         work = float(self._wildcards["size"]) * self._sizes.work
         return Load(2 * _TENSORFLOW_S + steps * 128 * (1e-4 + _TRAINING_S / 2 * work))
 
@@ -116,7 +121,7 @@ class Workload:
         copies = sum(side**2 for side in scouts.resolutions) * self._sizes.work
         probes = len(scouts.resolutions) + 10 * bool(scouts.pretrained)
         work = copies + _USUAL_PROBES * bool(scouts.pretrained)
-        return Load(_TORCH_S + 3 * probes, 1.3 * images * work * INFERENCE_S)
+        return Load(_TORCH_S + probes, 1.3 * images * work * INFERENCE_S)
 
     def _tune_scout(self) -> Load:
         if (at := int(self._wildcards["rung"]) - 1) >= len(self._rungs):
@@ -138,7 +143,9 @@ class Workload:
         return Load(6)
 
     def _deploy(self) -> Load:
-        return Load(10 + self._sizes.held_out * (self._one_s + self._levels_s) / 4)
+        """The chosen plan runs on the proof and test images, and a few bundles are built and checked."""
+        chosen_s = INFERENCE_S * median(self._rungs) if self._rungs else self._one_s / 2
+        return Load(8 + 0.85 * self._sizes.held_out * chosen_s + 150 * self._levels_s)
 
     def _tune(self) -> Load:
         return Load(_TORCH_S + self._evaluations / 3)

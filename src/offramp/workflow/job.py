@@ -171,11 +171,13 @@ def _kept_warnings() -> Iterator[list[str]]:
 
 def _start_logging(log: Path) -> None:
     """offramp's warnings and notes reach the terminal. The rest, and what libraries say, go to the log."""
-    logging.basicConfig(
-        filename=log, filemode="w", encoding="utf-8", format="%(asctime)s %(message)s", force=True
-    )
+    file = logging.FileHandler(log, "w", "utf-8", errors="backslashreplace")
+    logging.basicConfig(handlers=[file], format="%(asctime)s %(message)s", force=True)
     logging.captureWarnings(True)
     os.environ[JOB] = str(log)
+    if is_quiet() and file.stream:
+        # Libraries in C write their banners straight to this.
+        os.dup2(file.stream.fileno(), sys.stderr.fileno())
     terminal = Reporter() if is_quiet() else logging.StreamHandler()
     terminal.setLevel(logging.WARNING)
     logging.getLogger("offramp").addHandler(terminal)

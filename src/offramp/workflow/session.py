@@ -10,7 +10,7 @@ from snakemake.utils import update_config
 from offramp.config.load import load_settings, read_yaml
 from offramp.config.settings import Settings
 from offramp.errors import ERROR_MARK, OfframpError
-from offramp.progress import is_quiet
+from offramp.progress import is_quiet, note
 from offramp.workflow.boards import expected_seconds
 from offramp.workflow.user_files import outside_digests
 
@@ -58,8 +58,8 @@ def check_devices(settings: Settings, due: Iterable[Any]) -> None:
             if faults := [str(found) for found in examine(name, device) if not found.ok]:
                 sys.exit("\n".join(["A device is not ready, so nothing was run:", *faults]))
             minutes = expected_seconds(settings, device, jobs) / 60
-            if not is_quiet():
-                print(f"Measuring on {name} will take about {max(minutes, 1):.0f} min.", file=sys.stderr)
+            if device.ssh or device.meter:
+                note("Measuring on %s will take about %.0f min.", name, max(minutes, 1))
 
 
 def print_verdict(jobs: Iterable[Any]) -> None:
