@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Install offramp in a new environment outside the checkout, and run its starter project there:
+# Install offramp in a new environment outside the checkout, and follow the tutorial there:
 #   bash tests/install_demo.sh wheel|git|conda
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
@@ -19,8 +19,6 @@ case $1 in
         "${CONDA:-micromamba}" env create --yes --prefix "$work/env" --file "$checkout/envs/offramp.yaml"
         ;;
 esac
-mkdir project
-cd project
-../env/bin/offramp init
-../env/bin/offramp run
-test -s results/deploy/fashion/local/cascade.onnx
+env/bin/offramp init sample
+(cd sample && ../env/bin/offramp run --dry-run)
+OFFRAMP_TEST_PROGRAMS=$work/env/bin "$checkout/.venv/bin/pytest" "$checkout/tests/starter/test_tutorial.py"
