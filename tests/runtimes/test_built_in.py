@@ -1,9 +1,11 @@
 import json
+import subprocess
+from pathlib import Path
 from typing import get_args
 
 import numpy as np
 import pytest
-from scipy.special import softmax
+from scipy.special import log_softmax
 
 from offramp.agent.run import RUNTIMES, BundleError, Cascade
 from offramp.config.device import BuiltIn, Device
@@ -14,6 +16,7 @@ from offramp.runtimes.table import BUILT_IN, runtime_of
 from support import mobile
 from support.bundles import answers, bundle_alone, bundled
 
+DEBIAN = "/usr/bin/python3"
 PHOTOS = np.random.default_rng(0).integers(0, 256, (3, 7, 9, 3), np.uint8).repeat(10, 1).repeat(10, 2)
 
 
@@ -33,7 +36,18 @@ def test_a_compiled_cascade_gives_the_hosts_answers(net, tmp_path, runtime):
 def test_a_scout_for_photos_runs_behind_its_shrinker(tmp_path, runtime):
     model = behind_shrinker(mobile.net(48), PHOTOS.shape[1:])
     probabilities, _ = answers(bundle_alone(model, tmp_path, runtime), PHOTOS)
-    assert np.log(probabilities) == pytest.approx(np.log(softmax(Runner(model)(PHOTOS)[0], axis=1)), abs=1e-2)
+    assert np.log(probabilities) == pytest.approx(log_softmax(Runner(model)(PHOTOS)[0], axis=1), abs=1e-2)
+
+
+def test_debians_opencv_runs_that_scout_too(tmp_path):
+    if not Path(DEBIAN).exists() or subprocess.run([DEBIAN, "-c", "import cv2"]).returncode:
+        pytest.skip("needs the system's OpenCV: apt install python3-opencv")
+    model = behind_shrinker(mobile.net(48), PHOTOS.shape[1:])
+    np.save(tmp_path / "x.npy", PHOTOS[0])
+    code = "import numpy, run; numpy.save('y', run.Cascade()(numpy.load('x.npy')).probabilities)"
+    subprocess.run([DEBIAN, "-c", code], cwd=bundle_alone(model, tmp_path, "opencv"), check=True)
+    expected = log_softmax(Runner(model)(PHOTOS[:1])[0][0])
+    assert np.log(np.load(tmp_path / "y.npy")) == pytest.approx(expected, abs=1e-2)
 
 
 def test_ncnn_has_no_int8(net, tmp_path):

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from offramp.graphs.edit import (
@@ -44,12 +46,26 @@ def for_opencv(model: ModelProto) -> ModelProto:
         elif node.op_type == "Conv" and node.input[1] in constants:
             settings = {"kernel_shape": constants[node.input[1]].dims[2:]} | settings_of(node)
             graph.nodes.append(helper.make_node("Conv", node.input, node.output, node.name, **settings))
+        elif node.op_type == "MatMul" and node.input[0] in constants and _is_stack(node, shapes):
+            _add_left_product(graph, node, numpy_helper.to_array(constants[node.input[0]]), shapes[result])
         else:
             graph.nodes.append(node)
     whole = graph_of(
         list(map(respelled, graph.nodes)), graph.constants, model.graph.input, model.graph.output
     )
     return make_model(whole, opset_of(model))
+
+
+def _is_stack(product: NodeProto, shapes: Mapping[str, tuple[int, ...]]) -> bool:
+    left, right = (shapes.get(name, ()) for name in product.input)
+    return (len(left), len(right)) == (2, 3) and all(right)
+
+
+def _add_left_product(graph: Builder, node: NodeProto, matrix: NDArray[Any], shape: tuple[int, ...]) -> None:
+    """A constant matrix times each of a stack, as in a scout's shrinker, is a 1x1 convolution."""
+    x = graph.add("Reshape", node.input[1], graph.integers(shape[0], matrix.shape[1], 1, shape[2]))
+    x = graph.add("Conv", x, graph.constant(matrix[..., None, None]), kernel_shape=[1, 1])
+    graph.add("Reshape", x, graph.integers(*shape), output=node.output[0])
 
 
 def _add_clip(graph: Builder, x: str, low: float, high: float, output: str) -> None:
