@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import onnx
 import pytest
+import yaml
 from pydantic import ValidationError
 
 from offramp.agent.run import preprocessor
@@ -102,6 +103,10 @@ def test_doctor_says_what_the_board_lacks(tmp_path):
 def test_a_wrong_address_is_refused(runtimes, words):
     with pytest.raises(ValidationError, match=words):
         Device(runtimes=runtimes)
+
+
+def test_a_space_after_the_colon_does_no_harm():
+    assert Device(**yaml.safe_load(f"runtimes: [{EXAMPLE}: Npu]")).runtimes == [f"{EXAMPLE}:Npu"]
 
 
 @pytest.mark.long

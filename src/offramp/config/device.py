@@ -24,6 +24,9 @@ def runtime_file(runtime: str) -> Path | None:
 
 
 def _runtime(value: Any) -> str:
+    if isinstance(value, dict) and len(value) == 1:
+        # This is what YAML makes of a space after the colon.
+        value = "{}:{}".format(*next(iter(value.items())))
     text, names = str(value).strip(), get_args(BuiltIn)
     if text.lower() in names:
         return text.lower()
