@@ -77,7 +77,6 @@ def test_opencv_computes_the_operators_of_mobilenets(tmp_path, python):
     models = {tmp_path / f"{at}.onnx": after_a_convolution(body) for at, body in enumerate(bodies)}
     for file, model in models.items():
         onnx.save(for_opencv(at_oldest_opset(model)), file)
-        onnx.checker.check_model(file, full_check=True)
     np.save(tmp_path / "x.npy", PIXELS[:1])
     subprocess.run([python, "-c", IN_OPENCV, tmp_path / "x.npy", *models], check=True)
     for file, model in models.items():

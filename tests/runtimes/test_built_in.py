@@ -24,7 +24,7 @@ def test_the_config_the_table_and_run_py_know_the_same_runtimes():
     assert set(get_args(BuiltIn)) == BUILT_IN.keys() == RUNTIMES.keys()
 
 
-@pytest.mark.parametrize("runtime", ["litert", "ncnn"])
+@pytest.mark.parametrize("runtime", ["litert", "ncnn", "opencv"])
 def test_a_compiled_cascade_gives_the_hosts_answers(net, tmp_path, runtime):
     _, expected = bundled(net, tmp_path, runtime=runtime)
     probabilities, levels = answers(tmp_path, net.prepared.test.images)

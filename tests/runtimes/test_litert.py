@@ -5,14 +5,13 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import softmax
 
 from offramp.errors import Unsupported
 from offramp.graphs.edit import LOGITS, MIN_OPSET, PIXELS, Builder, float_tensor
 from offramp.graphs.inference import Runner, relative_error
 from offramp.int8.quantiser import quantised
 from offramp.runtimes.onnx2tf import find_python
-from offramp.runtimes.tflite_operators import as_tflite
+from offramp.runtimes.tflite_operators import OPERATORS, as_tflite
 from support import mobile, nets
 from support.bundles import answers, bundle_alone, bundled
 from support.onnx_text import IMAGES, parsed
@@ -148,9 +147,12 @@ def test_an_operator_that_is_not_written_is_named_in_int8(tmp_path):
 
 
 @pytest.mark.long
-def test_onnx2tf_converts_a_float_graph_with_such_an_operator(tmp_path):
+def test_onnx2tf_converts_a_float_cascade_whose_later_stages_have_such_an_operator(
+    net, tmp_path, monkeypatch
+):
     if not find_python():
         pytest.skip("needs python3.12 on PATH")
-    model = after_a_convolution("y = Softplus (c)")
-    probabilities, _ = answers(bundle_alone(model, tmp_path, "litert"), IMAGES)
-    assert probabilities == pytest.approx(softmax(Runner(model)(IMAGES)[0], axis=1), abs=1e-4)
+    monkeypatch.delitem(OPERATORS, "Add")
+    _, expected = bundled(net, tmp_path, runtime="litert")
+    probabilities, _ = answers(tmp_path, net.prepared.test.images)
+    assert probabilities == pytest.approx(expected.probabilities, abs=1e-4)

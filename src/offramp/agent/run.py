@@ -256,7 +256,7 @@ def _one_file(path: str, shape: tuple[int, ...], threads: int, provider: str) ->
 
 READ_ONNX = {"onnxruntime": _onnxruntime, "opencv": _opencv, "openvino": _openvino}
 RUNTIMES = {**READ_ONNX, "litert": _litert, "ncnn": _ncnn}
-"""Those that do not read ONNX take the `compiled` files of a bundle that was built for them."""
+"""Each takes the `compiled` files of a bundle that was built for it. Some can take any bundle's ONNX."""
 
 
 def _stages(folder: Path, manifest: dict[str, Any], runtime: str, threads: int) -> list[Stage]:
@@ -264,11 +264,10 @@ def _stages(folder: Path, manifest: dict[str, Any], runtime: str, threads: int) 
         raise BundleError(f"this bundle was not built for {runtime}. Ask for the bundle of a {runtime} row")
     load, stages = RUNTIMES.get(runtime) or partial(_own, own_runtime(str(folder / runtime))), []
     for stage in manifest["stages"]:
-        names = [stage["file"]] if runtime in READ_ONNX else stage.get("compiled") or [stage["litert_file"]]
-        files = [str(folder / name) for name in names]
+        own = stage if runtime == manifest["runtime"] else {}
+        files = [str(folder / name) for name in own.get("compiled", [own.get("litert_file", stage["file"])])]
         run = load(files, stage["inputs"], stage["outputs"], threads, manifest["provider"])
-        is_outside = runtime not in READ_ONNX and stage.get("preprocessing")
-        stages.append(_behind(preprocessor(stage["preprocessing"]), run) if is_outside else run)
+        stages.append(_behind(preprocessor(own["preprocessing"]), run) if "preprocessing" in own else run)
     return stages
 
 

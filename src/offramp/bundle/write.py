@@ -46,7 +46,7 @@ def write_bundle(
     entries = []
     for index, (step, model) in enumerate(zip(plan.steps, stage_models(stages), strict=True)):
         file = folder / f"stage{index}.onnx"
-        onnx.save(runtime.stage_graph(model), file)
+        onnx.save(model, file)
         entry = {
             "level": step.level,
             "file": file.name,

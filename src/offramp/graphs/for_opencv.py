@@ -1,4 +1,4 @@
-"""Forms of operators that OpenCV reads rightly. Each is standard ONNX with the same result."""
+"""Forms of operators that OpenCV reads rightly, each with the same result."""
 
 from collections.abc import Mapping
 from copy import deepcopy
@@ -34,13 +34,14 @@ def respelled(node: NodeProto) -> NodeProto:
 
 
 def for_opencv(model: ModelProto) -> ModelProto:
-    """Replace the operators that OpenCV 4.6 refuses. Other runtimes could be slower with the result."""
+    """Replace the operators that OpenCV 4.6 refuses. Only OpenCV can read the result."""
     graph, constants, shapes = Builder("opencv/"), constants_of(model), tensor_shapes(model)
     graph.constants += model.graph.initializer
     for node in model.graph.node:
         result = node.output[0]
         if limits := _limits(node, constants):
-            _add_clip(graph, node.input[0], *limits, result)
+            # Opset 6 wrote it so. Any standard spelling of ReLU6 that 4.6 takes is much slower there.
+            graph.add("Clip", node.input[0], output=result, min=limits[0], max=limits[1])
         elif node.op_type in ("Squeeze", "Unsqueeze") and all(shapes.get(result) or [0]):
             graph.add("Reshape", node.input[0], graph.integers(*shapes[result]), output=result)
         elif node.op_type == "Conv" and node.input[1] in constants:
@@ -68,18 +69,8 @@ def _add_left_product(graph: Builder, node: NodeProto, matrix: NDArray[Any], sha
     graph.add("Reshape", x, graph.integers(*shape), output=node.output[0])
 
 
-def _add_clip(graph: Builder, x: str, low: float, high: float, output: str) -> None:
-    """ReLU6 is written as a `Clip`. A scaled `HardSigmoid` is the same function."""
-    span = high - low
-    x = graph.add("HardSigmoid", x, alpha=1 / span, beta=-low / span)
-    x = graph.add("Mul", x, graph.constant(span), output="" if low else output)
-    if low:
-        graph.add("Add", x, graph.constant(low), output=output)
-
-
 def _limits(node: NodeProto, constants: Mapping[str, TensorProto]) -> tuple[float, float] | None:
     if node.op_type != "Clip" or len(node.input) != 3 or not constants.keys() >= set(node.input[1:]):
         return None
     low, high = (numpy_helper.to_array(constants[name]) for name in node.input[1:])
-    # Limits far apart would cost precision.
-    return (low.item(), high.item()) if low.dtype == np.float32 and -256 <= low < high <= 256 else None
+    return (low.item(), high.item()) if low.dtype == np.float32 else None

@@ -8,13 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from offramp.config.device import Device
 from offramp.errors import OfframpError
-
-if TYPE_CHECKING:
-    from onnx import ModelProto
 
 
 @dataclass(frozen=True)
@@ -47,16 +44,17 @@ class Runtime:
     def int8_choices(self, provider: str) -> Int8Choices:
         return Int8Choices(if_closer=("7-bit weights",))
 
-    def stage_graph(self, model: ModelProto) -> ModelProto:
-        """Return a stage as its ONNX file should hold it."""
-        return model
+    def converted(self, stage: Path) -> list[Path]:
+        """Write its own files, if it has any, beside one ONNX stage file."""
+        return []
 
     def compile(self, stages: list[Path], precision: str, images: Callable[[], Any]) -> list[dict[str, Any]]:
-        """Write its own files beside the ONNX stage files, and return what each stage's entry gains.
+        """Convert a plan's stages, and return what each one's entry in the manifest gains.
 
         `images` gives uint8 images to calibrate on.
         """
-        return [{} for _ in stages]
+        names = ([file.name for file in self.converted(stage)] for stage in stages)
+        return [{"compiled": files} if files else {} for files in names]
 
     def shipped(self, bundle: Path) -> str:
         """Give a bundle any code that it needs, and return its manifest's `runtime`."""

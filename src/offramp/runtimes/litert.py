@@ -23,7 +23,8 @@ class LiteRt(Runtime):
             for file in stages:
                 file.with_suffix(".tflite").write_bytes(as_tflite(onnx.load(file)))
         except Unsupported:
-            # onnx2tf knows many more operators, but imitates INT8 ones in float.
+            # onnx2tf knows many more operators, but imitates INT8 ones in float. It gets all the stages,
+            # since it hands features on in another layout.
             if precision != "fp32":
                 raise
             onnx2tf.convert(stages)
@@ -34,5 +35,4 @@ RUNTIME = LiteRt(
     "litert",
     ("ai-edge-litert",),
     'On 32-bit ARM, install tflite-runtime and "numpy<2" instead, which need Python 3.11 or older.',
-    compiler="ai-edge-litert",
 )

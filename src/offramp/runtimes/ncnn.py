@@ -3,19 +3,14 @@
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable
 from importlib.metadata import distribution
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from offramp.errors import Unsupported
 from offramp.runtimes.interface import Runtime
 
-if TYPE_CHECKING:
-    from onnx import ModelProto
 
-
-def converted(file: Path) -> list[Path]:
+def by_pnnx(file: Path) -> list[Path]:
     """Write ncnn's two files beside an ONNX file."""
     # Importing pnnx would import torch. It leaves many more files where it works.
     program = str(distribution("pnnx").locate_file("pnnx/pnnx"))
@@ -30,14 +25,14 @@ def converted(file: Path) -> list[Path]:
 
 
 class Ncnn(Runtime):
-    def stage_graph(self, model: "ModelProto") -> "ModelProto":
+    def converted(self, stage: Path) -> list[Path]:
+        import onnx
+
         from offramp.graphs.shrinking import with_batch_axis
 
         # ncnn's tensors have no batch axis, so pnnx must be able to follow it in order to drop it.
-        return with_batch_axis(model)
-
-    def compile(self, stages: list[Path], precision: str, images: Callable[[], Any]) -> list[dict[str, Any]]:
-        return [{"compiled": [path.name for path in converted(file)]} for file in stages]
+        onnx.save(with_batch_axis(onnx.load(stage)), stage)
+        return by_pnnx(stage)
 
 
 RUNTIME = Ncnn("ncnn", ("ncnn", "pnnx"), precisions=("fp32",), compiler="pnnx")

@@ -1,18 +1,18 @@
 """OpenCV's `dnn` module, from version 4.6 on."""
 
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 from offramp.runtimes.interface import Runtime
 
-if TYPE_CHECKING:
-    from onnx import ModelProto
-
 
 class OpenCv(Runtime):
-    def stage_graph(self, model: "ModelProto") -> "ModelProto":
+    def converted(self, stage: Path) -> list[Path]:
+        import onnx
+
         from offramp.graphs.for_opencv import for_opencv
 
-        return for_opencv(model)
+        onnx.save(for_opencv(onnx.load(stage)), file := stage.with_suffix(".opencv.onnx"))
+        return [file]
 
 
 RUNTIME = OpenCv(
