@@ -76,8 +76,8 @@ def verdict_of(study: Study, objective: Objective, studies: Sequence[Study] = ()
         tiles.append(
             (
                 f"{chosen.gain_over(peer):.1f}×",
-                f"the {speed} of the fastest static model within the budget on test ({peer.label}: "
-                f"{duration(peer.figures['latency_s'])}, {study.share(peer.top1).in_words})",
+                f"the {speed} of the fastest static model within the budget on test, {peer.label}: "
+                f"{duration(peer.figures['latency_s'])} and {study.share(peer.top1).in_words}",
             )
         )
     if rate := objective.frame_rate:
@@ -97,7 +97,8 @@ def verdict_of(study: Study, objective: Objective, studies: Sequence[Study] = ()
     )
     unknown = study.recommendation["unknown"]
     details = [
-        worst,
+        # A class that clearly loses has a warning.
+        *([] if loss.low > 0 and study.has_labels else [worst]),
         f'It answers "unknown" under a confidence of {unknown["below"]:.2f}, as it did for '
         f"{unknown['share']:.1%} of the proof images.",
         f"95% of images take under {duration(figures['p95_s'])}. The slowest path takes up to "
