@@ -19,6 +19,7 @@ from offramp.agent import serve
 from offramp.agent.channel import received
 from offramp.config.device import Device
 from offramp.errors import OfframpError
+from offramp.runtimes.interface import venv_remedy
 
 AGENT_SILENCE_S, BUILDING_SILENCE_S = 120, 3600
 # What `ssh -G` prints for a time limit that the user has not set, and the limit to use then.
@@ -48,25 +49,14 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 from offramp_agent.serve import serve
 serve(workdir, start["sysfs"])
 """
-
-
-def _venv_remedy(python: str) -> str:
-    """Since Debian 12, pip refuses to install outside a virtual environment."""
-    return (
-        f"On the device: sudo apt install {python}-venv && {python} -m venv --system-site-packages ~/venv && "
-        "~/venv/bin/pip install --upgrade pip && ~/venv/bin/pip install numpy. Then give the device "
-        "`python: ~/venv/bin/python`."
-    )
-
-
 _REMEDIES = {
     "Host key verification failed": "Connect once with ssh yourself, and check and accept the host's key.",
     "Permission denied (": "Set up a key with ssh-copy-id, and ssh-add it if it has a passphrase.",
     "Could not resolve": "Check the address under ssh.",
     "Connection refused": "Check that sshd runs on the board, and its port.",
     "timed out": "Check that the board is on, and on this network.",
-    "is too old": "offramp needs 3.8 or later. " + _venv_remedy("python3.8"),
-    "No module named 'numpy'": _venv_remedy("python3"),
+    "is too old": "offramp needs 3.8 or later. " + venv_remedy("numpy", "python3.8"),
+    "No module named 'numpy'": venv_remedy("numpy"),
     "[Errno 13]": "Set workdir to a folder that this user can write to.",
     "Read-only file system": "Set workdir to a folder that this user can write to.",
     "No space left": "The disk is full. Free space or set workdir.",
