@@ -9,6 +9,8 @@ from offramp.runtimes.table import runtime_of
 
 _USUAL_EXITS = {"auto": 5, "blocks": 3, "none": 0}
 _START_S, _WARM_UP = 2, 1.15
+_DEPLOY_METERED, _DEPLOY_TIMED = 5, 30
+"""Deploying measures about five bundles. Without a meter it adds the anchor, for five times the rounds."""
 
 
 def board_resource(device: Device) -> str:
@@ -41,7 +43,9 @@ def expected_seconds(settings: Settings, device: Device, jobs: Iterable[Mapping[
             total += (exits + len(model.chosen_scouts.sizes) + 1) * (
                 figure_s + timed_s * bool(meter)
             ) + exits * timed_s
+        elif "lam" in job:
+            total += figure_s * len(device.runtimes) * len(settings.precisions)
         else:
-            total += figure_s * (len(device.runtimes) * len(settings.precisions) if "lam" in job else 2)
+            total += figure_s * (_DEPLOY_METERED if meter else _DEPLOY_TIMED)
         total += _START_S + bool(meter) * figure_s / 6
     return total
