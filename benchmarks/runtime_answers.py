@@ -12,6 +12,7 @@ from offramp.bundle.stages import Library
 from offramp.bundle.write import Target, write_bundle
 from offramp.cascade.levels import FLOAT_TWIN
 from offramp.cascade.plan import Choice
+from offramp.data.prepared import Split
 from offramp.runtimes.table import BUILT_IN
 from offramp.stored import read_json
 
@@ -37,15 +38,17 @@ def show(name: str, answers: np.ndarray, first: np.ndarray, labels: np.ndarray) 
     print(f"{name}: {100 * right:.2f}%, {100 * lost:.2f} points lost, {changed}", flush=True)
 
 
-def in_int8(model: StaticModel, images: Path) -> None:
-    test, first = model.data.test, answers_of(model.bundle("litert", "fp32"), images)[1]
+def in_int8(model: StaticModel, images: Path, test: Split) -> None:
+    first = answers_of(model.bundle("litert", "fp32"), images)[1]
     show("LiteRT, FP32", first, first, test.labels)
     show("LiteRT, INT8", answers_of(model.bundle("litert", "int8"), images)[1], first, test.labels)
     if classify := dict(model.by_litert_tools()).get("int8"):
         show("ai-edge-quantizer", np.array([classify(x).argmax() for x in test.images]), first, test.labels)
 
 
-def on_every_runtime(model: StaticModel, images: Path, results: Path, others: list[list[str]]) -> None:
+def on_every_runtime(
+    model: StaticModel, images: Path, test: Split, results: Path, others: list[list[str]]
+) -> None:
     record = read_json(results / "deploy" / model.dataset / "local/measurement.json")
     plan = Choice.from_record(record["chosen"]["choice"]).plan
     steps = tuple(replace(step, level=step.level.removesuffix(FLOAT_TWIN)) for step in plan.steps)
@@ -57,17 +60,19 @@ def on_every_runtime(model: StaticModel, images: Path, results: Path, others: li
         )
         version, answers = answers_of(bundle, images, python)
         found.append(answers)
-        show(f"{runtime} {version}", answers, found[0], model.data.test.labels)
+        show(f"{runtime} {version}", answers, found[0], test.labels)
 
 
 if __name__ == "__main__":
     command = parser(__doc__)
     command.add_argument("--plan", action="store_true", help="run the recommended plan, in FP32")
     command.add_argument("--also", nargs=2, action="append", default=[], metavar=("RUNTIME", "PYTHON"))
+    command.add_argument("--held-out", action="store_true", help="use the validation images too")
     given = command.parse_args()
     model = StaticModel(given)
-    np.save(images := model.work / "test.npy", model.data.test.images)
+    test = model.data.val.followed_by(model.data.test) if given.held_out else model.data.test
+    np.save(images := model.work / "test.npy", test.images)
     if given.plan:
-        on_every_runtime(model, images, given.project / "results", given.also)
+        on_every_runtime(model, images, test, given.project / "results", given.also)
     else:
-        in_int8(model, images)
+        in_int8(model, images, test)
