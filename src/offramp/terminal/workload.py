@@ -19,9 +19,11 @@ from offramp.stored import read_json
 
 INFERENCE_S = 1e-11
 """For one unit of `work_of`."""
-_TRAINING_S, _TRAINING_IMAGE_S = 6.2e-11, 3.3e-3
+_SCOUT_INFERENCE_S = 1.7e-11
+"""Small nets on small images use the CPU less well."""
+_TRAINING_S, _TRAINING_IMAGE_S = 8.2e-11, 2.3e-3
 _DECODING_S, _FRAMING_S = 1.2e-3, 1.6e-3
-_PYTHON_S, _TORCH_S, _TENSORFLOW_S = 1, 5, 8
+_PYTHON_S, _TORCH_S, _TENSORFLOW_S = 1, 3, 5
 """To start a job that loads these."""
 _USUAL_RUNGS, _USUAL_PROBES = (2.5e7, 6e7, 1.5e8, 2.2e8), 1.2e9
 """The work of the scouts that are usually kept for photos, and of all the pretrained ones that are probed."""
@@ -59,7 +61,7 @@ class Workload:
         self._are_few_photos = self._are_photos and sizes.train < ENOUGH_FOR_SCRATCH
         usual = _USUAL_RUNGS[: len(model.chosen_scouts.fine_tuned) * self._are_photos]
         self._rungs = usual if sizes.rungs is None else sizes.rungs
-        self._levels_s = self._one_s + INFERENCE_S * sum(self._rungs)
+        self._levels_s = self._one_s + _SCOUT_INFERENCE_S * sum(self._rungs)
         self._in_int8 = wildcards.get("precision") == "int8"
 
     def of(self, rule: str) -> Load:
@@ -131,32 +133,35 @@ class Workload:
 
     def _make_levels(self) -> Load:
         nets = 1 + len(self._rungs)
-        return Load(_PYTHON_S + nets * (8 if self._in_int8 else 0.5) + 1000 * self._in_int8 * self._levels_s)
+        return Load(
+            _PYTHON_S + nets * (10 if self._in_int8 else 0.75) + 1000 * self._in_int8 * self._levels_s
+        )
 
     def _score(self) -> Load:
-        return Load(_PYTHON_S, self._sizes.held_out * self._levels_s * (0.7 if self._in_int8 else 1.1))
+        return Load(_PYTHON_S, self._sizes.held_out * self._levels_s * (0.8 if self._in_int8 else 1))
 
     def _profile(self) -> Load:
-        return Load(5 + 2 * len(self._rungs) + 200 * self._levels_s)
+        """In INT8, several forms of the model are built and tried first."""
+        return Load(8 + 500 * self._levels_s if self._in_int8 else _PYTHON_S + 100 * self._levels_s)
 
     def _recommend(self) -> Load:
-        return Load(6)
+        return Load(3)
 
     def _deploy(self) -> Load:
         """The chosen plan runs on the proof and test images, and a few bundles are built and checked."""
-        chosen_s = INFERENCE_S * median(self._rungs) if self._rungs else self._one_s / 2
-        return Load(8 + 0.85 * self._sizes.held_out * chosen_s + 150 * self._levels_s)
+        chosen_s = _SCOUT_INFERENCE_S * median(self._rungs) if self._rungs else self._one_s / 2
+        return Load(5 + 0.85 * self._sizes.held_out * chosen_s + 150 * self._levels_s)
 
     def _tune(self) -> Load:
-        return Load(_TORCH_S + self._evaluations / 3)
+        return Load(_TORCH_S + self._evaluations / 12)
 
     _tune_on_device = _tune
 
     def _measure(self) -> Load:
-        return Load(4)
+        return Load(2.5)
 
     def _report(self) -> Load:
-        return Load(8)
+        return Load(4.5)
 
 
 def _training_s(work: float) -> float:
