@@ -9,14 +9,15 @@ from offramp.sources.convert import Origin, converted
 from support import nets
 
 RNG = np.random.default_rng(0)
-KERNEL, WEIGHTS = np.float32(RNG.normal(size=(3, 3, 3, 64))), np.float32(RNG.normal(size=(64, 3)))
+KERNEL, WEIGHTS = np.float32(RNG.normal(size=(3, 3, 3, 64))), np.float32(RNG.normal(size=(64, 3)) / 5)
 
 
 def net(images):
     maps = tf.nn.conv2d(images, KERNEL, 2, "SAME")
     # The converter makes one HARD_SWISH of this, as in MobileNetV3.
-    features = tf.reduce_mean(maps * tf.nn.relu6(maps + 3) * (1 / 6), [1, 2])
-    return tf.nn.softmax(features @ WEIGHTS / 20)
+    features = tf.reduce_mean(maps * tf.nn.relu6(maps + 3) * (1 / 6), [1, 2], keepdims=True)
+    # It also drops this reshape, and gives the dense layer four axes.
+    return tf.nn.softmax(tf.reshape(tf.nn.tanh(features), [1, 64]) @ WEIGHTS + [1, 0, -1])
 
 
 def saved(file, optimised=False, types=()):
@@ -34,7 +35,8 @@ def test_a_float_file_answers_as_its_net_and_brings_its_labels(half, tmp_path):
     with zipfile.ZipFile(file, "a") as archive:
         archive.writestr("labels.txt", "rock\npaper\nscissors\n")
     source, images = converted(Origin(file)), RNG.random((4, 8, 8, 3), np.float32)
-    np.testing.assert_allclose(nets.run(source.model, images), net(images), atol=1e-3)
+    expected = np.concatenate([net(image[None]) for image in images])
+    np.testing.assert_allclose(nets.run(source.model, images), expected, atol=2e-3)
     assert source.classes == ["rock", "paper", "scissors"]
 
 

@@ -115,7 +115,7 @@ def test_names_that_yaml_would_misread_stay_names():
 @pytest.mark.parametrize(
     ("names", "images", "fault"),
     [
-        (NAMES[:3], "photos", "it has 3 outputs, but the images have 4 classes.*--new-classifier"),
+        (NAMES[:3], "photos", "^net.onnx: it has 3 outputs, but the images have 4 classes.*--new-classifier"),
         (NAMES, "photos/train", "no val or test folder.*--unseen"),
         (NAMES, "fotos", "--images: there is no file or folder fotos. Did you mean photos"),
     ],

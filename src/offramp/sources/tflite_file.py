@@ -14,6 +14,7 @@ from tf2onnx.tflite.Model import Model
 from offramp.errors import OfframpError
 from offramp.graphs.inference import Runner, require_same
 from offramp.importers.class_names import names_on_lines
+from offramp.sources import tf2onnx_fixes  # noqa: F401
 from offramp.sources.convert import Converted, Origin
 
 _MOST_LABEL_BYTES = 2**24

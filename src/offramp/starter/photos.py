@@ -1,7 +1,7 @@
 """The labelled images that `init` may try a model on: design and training images, as in a run."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -50,7 +50,9 @@ class Photos:
 
 @contextmanager
 def open_photos(name: str, source: Source) -> Iterator[Photos]:
-    with TemporaryDirectory() as room, split_up(name, source, 0, Path(room)) as (found, splits, designs):
+    # It is closed without the caller's errors, which split_up would take for the data set's.
+    with TemporaryDirectory() as room, closing(ExitStack()) as stack:
+        found, splits, designs = stack.enter_context(split_up(name, source, 0, Path(room)))
         design, train = choosing_rows(designs, len(splits["train"]), len(found.labels))
         yield Photos(found, np.concatenate([splits["val"][design], splits["train"][train]]))
 
