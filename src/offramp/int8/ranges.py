@@ -16,7 +16,7 @@ from offramp.graphs.statistics import extremes
 from offramp.training.torch_graph import TorchGraph
 
 RANGE_QUANTILE = 0.9
-"""Without gradients, a tensor's range holds all of its values for this share of images."""
+"""Unless its harm is weighed, a tensor's range holds all of its values for this share of images."""
 BINS, BATCH_VALUES = 48, 2**19
 NEGLIGIBLE = 1e-3
 """A range may be wider than the best, for images not yet seen, while that adds this share of all the harm."""
@@ -32,6 +32,9 @@ def ranges_of(model: ModelProto, images: NDArray[np.uint8], floors: Mapping[str,
         lows, highs = np.maximum(lows.min(axis=1), floors.get(name, -np.inf)), highs.max(axis=1)
         usual[name] = float(np.quantile(lows, 1 - RANGE_QUANTILE)), float(np.quantile(highs, RANGE_QUANTILE))
         widest[name] = min(float(lows.min()), 0), max(float(highs.max()), 0)
+    if not floors:
+        # Weighing the harm helps nets with hard swish. A ResNet-18 lost two points with it.
+        return usual
     with suppress(Unsupported):
         harms = _harms(model, images[::2], widest)
         tables = {name: harm.table(name in floors) for name, harm in harms.items()}
