@@ -11,7 +11,7 @@ from offramp.cascade.routing import route
 from offramp.cascade.scores import Scores
 from offramp.config.search import Objective
 from offramp.search import bayes
-from offramp.search.mixing import fit_weights
+from offramp.search.mixing import fit_weights, to_fit_on
 from offramp.search.problem import Problem
 from offramp.search.tune import tune
 from support.generated import one_trunk, scores_of, separate_models
@@ -139,3 +139,25 @@ def test_mixing_recovers_the_weights_that_made_the_labels():
     own, earlier = np.float32(rng.normal(size=(2, 20_000, 5)))
     labels = (2 * own + 0.5 * earlier + rng.gumbel(size=own.shape)).argmax(axis=1)
     assert fit_weights([own, earlier], labels) == pytest.approx([2, 0.5], abs=0.05)
+
+
+def test_mixing_makes_unsure_levels_no_surer_of_foreign_images():
+    scores, table = scores_of({"scout": 4, "net": 6}, 2000, seed=0), separate_models({"scout": 1, "net": 3})
+    unsure = Scores(scores.labels, {name: logits / 4 for name, logits in scores.logits.items()})
+    problem = Problem(unsure, table, Objective())
+    plan = problem.point(problem.chain(("scout", "net")), [0.3]).plan
+    foreign = scores_of({"scout": 0, "net": 0}, 2000, seed=1)
+    mixed, alone = (route(one, foreign).probabilities.max(axis=1).mean() for one in (plan, Plan.alone("net")))
+    assert plan.steps[1].carry > 0
+    assert mixed < 1.05 * alone
+
+
+def test_a_sketch_of_many_classes_gives_nearly_the_same_weights_and_confidences():
+    scores = scores_of({"scout": 5, "net": 8}, 500, seed=0, classes=400)
+    whole = Problem(scores, separate_models({"scout": 1, "net": 3}), Objective())
+    exact, sketched = (problem.chain(("scout", "net")) for problem in (whole, whole.sketched(500)))
+    np.testing.assert_array_equal(sketched.errors, exact.errors)
+    np.testing.assert_allclose(sketched.confidences, exact.confidences, rtol=0.05)
+    sketch = to_fit_on(scores)
+    weights = fit_weights(list(sketch.scores.logits.values()), sketch.scores.labels, sketch.log_counts)
+    assert weights == pytest.approx(fit_weights(list(scores.logits.values()), scores.labels), abs=0.05)

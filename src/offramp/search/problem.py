@@ -139,7 +139,16 @@ class Problem:
         logits = [scores.logits[levels[-1]]]
         if len(levels) > 1:
             logits.append(self._logits_after(levels[:-1], scores))
-        return Step(levels[-1], None, *fit_weights(logits, scores.labels, self._fitted.log_counts))
+        step = Step(levels[-1], None, *fit_weights(logits, scores.labels, self._fitted.log_counts))
+        # A sum that is sharper than its levels is also surer of images that show no class.
+        excess = max(step.weight + step.carry * self._total_weight(levels[:-1]), 1)
+        return replace(step, weight=round(step.weight / excess, 3), carry=round(step.carry / excess, 3))
+
+    def _total_weight(self, levels: tuple[str, ...]) -> float:
+        if not levels:
+            return 0
+        step = self._step(levels)
+        return step.weight + step.carry * self._total_weight(levels[:-1])
 
     def _logits_after(self, levels: tuple[str, ...], scores: Scores) -> NDArray[np.float32]:
         step = self._step(levels)
