@@ -126,7 +126,7 @@ def test_imagenets_validation_lists_make_an_evaluation_only_set(header, line, tm
     assert (sizes(data), data.came_split, labelled_rightly(data)) == ([0, 10, 10], True, True)
     assert np.array_equal(data.examples.images, data.val.images[: data.design_images])
     with pytest.raises(OfframpError, match="exits: none"):
-        data.to_learn_from("net")
+        data.to_distil_from("net")
     (tmp_path / "labels.csv").write_text(header + "".join(lines[1:]))
     with pytest.raises(OfframpError, match=r"val_0000\.png has no class"):
         prepared(tmp_path, **source)
