@@ -70,13 +70,15 @@ def import_model(
                 how = with_framing(how, trial.framing)
             in_graph = on_stored_images(how, prepared.framing)
             model = _converted(source, in_graph, prepared, new_classifier)
+            # The user hears the accuracy first, since the checks take longer.
+            design = None if new_classifier else _on_design_images(model, how, prepared, name)
             if not learnt_here and len(prepared.to_choose_with(1)):
                 _check_feeding(source, in_graph, prepared, model, new_classifier)
             if trial:
                 _check_framing(trial, prepared)
             if new_classifier:
                 model = refitted(model, prepared.train, len(prepared.classes), keep=False)
-            design = _on_design_images(model, how, prepared, name)
+                design = _on_design_images(model, how, prepared, name)
             if design:
                 _check_above_chance(model, prepared, design, learnt_here, name)
         except REFUSALS as error:
