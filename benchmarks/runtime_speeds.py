@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 from static_models import StaticModel, parser
 from turns import Classifier, classifier, in_turns
 
@@ -22,13 +21,10 @@ from offramp.runtimes.table import BUILT_IN
 def forms_of(model: StaticModel) -> dict[str, Form]:
     """Choose each runtime's form of INT8 as profiling does."""
     images, library = model.data.design.spread(CHECKED_IMAGES).images, model.library("int8")
-    expected = softmax(Runner(library.trunk(model.name))(images)[0], axis=1)
     with tempfile.TemporaryDirectory() as folder, open_bench("local", Device(), *2 * [Path(folder)]) as bench:
         np.save(file := Path(folder, "images.npy"), images)
         return {
-            name: measured_form(bench, file.parent, library, bench.target(name), model.name, file, expected)[
-                0
-            ]
+            name: measured_form(bench, file.parent, library, bench.target(name), model.name, file)[0]
             for name, runtime in BUILT_IN.items()
             if "int8" in runtime.precisions
         }

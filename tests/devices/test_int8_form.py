@@ -1,11 +1,17 @@
+from copy import deepcopy
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from onnx import helper
+from scipy.special import softmax
 
+from offramp.bundle.stages import Library
+from offramp.bundle.write import Target
 from offramp.cascade.tables import int8_forms, open_pairs
-from offramp.devices.int8_form import best_form
+from offramp.devices.int8_form import best_form, measured_form
 from offramp.errors import Unsupported
+from offramp.graphs.inference import Runner
 from offramp.runtimes.table import runtime_of
 from support.profiles import LEVELS, profiled
 
@@ -56,6 +62,23 @@ def test_a_profile_times_the_forms_and_later_bundles_get_the_best(net, tmp_path)
     assert (list(record["costs"]), len(record["int8_forms_s"])) == (LEVELS, 4)
     (pair,) = open_pairs([tmp_path / "out"], [net.scores["int8"]]).values()
     assert pair.forms == {"net": tuple(record["int8_form"])}
+
+
+def test_an_overflow_is_seen_however_far_the_two_widths_of_weights_differ(net, tmp_path):
+    """The device is exact with 7 bits, and a little off with 8. The 7-bit graph is another net altogether."""
+    library, images = Library([net.levels["int8"]], "int8"), net.prepared.design.images[:16]
+    narrow = deepcopy(wide := library.trunk("net"))
+    narrow.graph.node.append(helper.make_node("Neg", [narrow.graph.output[-1].name], ["turned"]))
+    narrow.graph.output[-1].name = "turned"
+    library.trunk = lambda key, form=(): narrow if SEVEN in form else wide
+    np.save(file := tmp_path / "images.npy", images)
+
+    def trial(bundle, _):
+        graph, gain = (narrow, 1) if SEVEN in bundle.name else (wide, 0.8)
+        return SimpleNamespace(probabilities=softmax(gain * Runner(graph)(images)[-1], axis=1))
+
+    form, _ = measured_form(SimpleNamespace(trial=trial), tmp_path, library, Target("openvino"), "net", file)
+    assert form == (SEVEN,)
 
 
 def test_costs_from_before_forms_were_measured_keep_the_form_that_they_had():

@@ -9,13 +9,15 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from offramp.bundle.stages import Library
 from offramp.bundle.write import Target, write_bundle
 from offramp.cascade.plan import Plan
 from offramp.devices.bench import Bench, Subject
 from offramp.errors import Unsupported
-from offramp.int8.forms import Form
+from offramp.graphs.inference import Runner
+from offramp.int8.forms import NARROW, Form
 from offramp.runtimes.interface import Int8Choices
 from offramp.runtimes.table import runtime_of
 
@@ -31,15 +33,18 @@ def measured_form(
     target: Target,
     model: str,
     images: Path,
-    expected: NDArray[np.float32],
 ) -> tuple[Form, dict[str, float]]:
-    """`expected` holds the model's probabilities for `images`, from exact integer arithmetic."""
+    @cache
+    def exact(is_narrow: bool) -> NDArray[np.float32]:
+        """7-bit and 8-bit weights can differ by more than an overflow does, so each is its own standard."""
+        run = Runner(library.trunk(model, (NARROW,) * is_narrow))
+        return softmax(run(np.load(images))[library.levels[model].depth], axis=1)
 
     def tried(form: Form) -> tuple[Subject, float]:
         name = f"{model} with {', '.join(form) or 'no rewrite'}"
         bundle = scratch / f"form {' '.join(form)}".strip()
         write_bundle(bundle, Plan.alone(model), library, replace(target, forms={model: form}))
-        gaps = np.abs(bench.trial(bundle, images).probabilities - expected)
+        gaps = np.abs(bench.trial(bundle, images).probabilities - exact(NARROW in form))
         np.save(first := scratch / "first.npy", np.load(images, mmap_mode="r")[:1])
         return Subject(name, bundle, first, images), float(gaps.sum(axis=1).mean())
 
@@ -62,8 +67,8 @@ def best_form(
             return math.inf
 
     base = choices.always
-    if choices.if_closer and gap(base) > ROUNDING_GAP:
-        base = min(base, base + choices.if_closer, key=gap)
+    if choices.if_closer and gap(base) > ROUNDING_GAP and gap(base + choices.if_closer) < gap(base) / 2:
+        base += choices.if_closer
     if not choices.if_faster or (allowed := 2 * gap(base) + ROUNDING_GAP) == math.inf:
         return base, {}
     counts = range(len(choices.if_faster) + 1)

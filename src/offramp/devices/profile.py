@@ -55,7 +55,7 @@ class _Bundles:
     def choose_form(self, model: str) -> dict[str, Any]:
         """Give all later bundles the form of INT8 that is best for the whole model."""
         given = self._scratch, self._library, self._target, model, self._checked
-        form, seconds = measured_form(self._bench, *given, self.expected[model])
+        form, seconds = measured_form(self._bench, *given)
         self._target = replace(self._target, forms={model: form})
         return {"int8_form": form, "int8_forms_s": seconds}
 
