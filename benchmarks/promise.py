@@ -23,7 +23,7 @@ from offramp.proof.design import Design
 from offramp.proof.recommend import recommend
 
 DESIGNS, PROOFS = 20, 10
-FEW_LABELS, MOST_ANSWERS, AT_A_TIME = 300, 400, 25
+FEW_LABELS, MOST_ANSWERS, AT_A_TIME = 300, 400, 100
 NO_LABELS = Promise(max_changed_answers=0.05, max_accuracy_drop=0.05)
 
 
@@ -49,9 +49,12 @@ def labelling(design: Design, tables: Any, validation: Any, truth: Any) -> Itera
     while True:
         result = recommend(design, tables, replace(validation, answers=answers))
         yield len(answers), result.chosen.choice
-        if not result.to_label or not (rows := result.to_label.rows[:AT_A_TIME]):
+        if len(answers) >= MOST_ANSWERS or not (rows := result.to_label and result.to_label.rows):
             return
-        answers |= {validation.design_images + row: truth[row] for row in rows}
+        answers |= {
+            validation.design_images + row: truth[row]
+            for row in rows[: min(AT_A_TIME, MOST_ANSWERS - len(answers))]
+        }
 
 
 def main(project: Path) -> None:
@@ -64,11 +67,7 @@ def main(project: Path) -> None:
         found += [
             (f"{FEW_LABELS} labels, no answers", *results[0]),
             ("  stopping at the first new pass", *first_pass),
-            (
-                f"  at most {MOST_ANSWERS} answers",
-                *[entry for entry in results if entry[0] <= MOST_ANSWERS][-1],
-            ),
-            ("  until none is asked for", *results[-1]),
+            (f"  at most {MOST_ANSWERS} answers", *results[-1]),
         ]
     for design, tables, validation, _ in draws(pool, 0, NO_LABELS):
         found.append(("no labels, 5% changed", 0, recommend(design, tables, validation).chosen.choice))
