@@ -6,7 +6,7 @@ from botorch.exceptions import ModelFittingError
 from scipy.special import expit, softmax
 
 from offramp.agent.run import confidence
-from offramp.cascade.plan import Plan, Step
+from offramp.cascade.plan import NEVER, Plan, Step
 from offramp.cascade.routing import route
 from offramp.cascade.scores import Scores
 from offramp.config.search import Objective
@@ -145,7 +145,7 @@ def test_mixing_makes_unsure_levels_no_surer_of_foreign_images():
     scores, table = scores_of({"scout": 4, "net": 6}, 2000, seed=0), separate_models({"scout": 1, "net": 3})
     unsure = Scores(scores.labels, {name: logits / 4 for name, logits in scores.logits.items()})
     problem = Problem(unsure, table, Objective())
-    plan = problem.point(problem.chain(("scout", "net")), [0.3]).plan
+    plan = problem.point(problem.chain(("scout", "net")), [NEVER]).plan
     foreign = scores_of({"scout": 0, "net": 0}, 2000, seed=1)
     mixed, alone = (route(one, foreign).probabilities.max(axis=1).mean() for one in (plan, Plan.alone("net")))
     assert plan.steps[1].carry > 0
@@ -157,7 +157,10 @@ def test_a_sketch_of_many_classes_gives_nearly_the_same_weights_and_confidences(
     whole = Problem(scores, separate_models({"scout": 1, "net": 3}), Objective())
     exact, sketched = (problem.chain(("scout", "net")) for problem in (whole, whole.sketched(500)))
     np.testing.assert_array_equal(sketched.errors, exact.errors)
-    np.testing.assert_allclose(sketched.confidences, exact.confidences, rtol=0.05)
+    sure = exact.confidences > 0.35
+    assert 0.2 < sure.mean() < 0.8
+    assert np.abs(sketched.confidences - exact.confidences)[sure].mean() < 0.02
+    assert np.mean((sketched.confidences > 0.5) == (exact.confidences > 0.5)) > 0.98
     sketch = to_fit_on(scores)
     weights = fit_weights(list(sketch.scores.logits.values()), sketch.scores.labels, sketch.log_counts)
     assert weights == pytest.approx(fit_weights(list(scores.logits.values()), scores.labels), abs=0.05)

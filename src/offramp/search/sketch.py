@@ -17,7 +17,10 @@ class Sketch:
     scores: Scores
     losses: NDArray[np.float32] | None = None
     log_counts: NDArray[np.float32] | float = 0
-    """The logarithm of how many classes each column stands for. Add it to logits before a softmax."""
+    """The logarithm of how many classes each column stands for. Add it to logits before a softmax.
+
+    Where no class stands out, a column of many then comes first, so the lowest confidences read too high.
+    """
 
 
 def sketched(whole: Sketch, images: int) -> Sketch:
