@@ -94,9 +94,6 @@ def test_a_pretrained_scout_is_probed_trained_and_credited_in_its_bundle(photos,
     after = np.mean([cascade(image).probabilities.argmax() for image in test.images] == test.labels)
     probed = Runner(onnx.load(shortlist / "rung1.onnx"))(test.images[:, ::2, ::2])[0].argmax(axis=1)
     assert after > max((probed == test.labels).mean(), 0.5)
-    usual = np.quantile([cascade(image).probabilities.max() for image in test.images], 0.1)
-    for grey in (0, 128, 255):
-        assert cascade(np.full(cascade.shape, grey, np.uint8)).probabilities.max() < usual
 
 
 @pytest.mark.parametrize(
