@@ -34,18 +34,20 @@ def measured_form(
     model: str,
     images: Path,
 ) -> tuple[Form, dict[str, float]]:
+    pixels = np.load(images)
+    np.save(first := scratch / "first.npy", pixels[:1])
+
     @cache
     def exact(is_narrow: bool) -> NDArray[np.float32]:
         """7-bit and 8-bit weights can differ by more than an overflow does, so each is its own standard."""
         run = Runner(library.trunk(model, (NARROW,) * is_narrow))
-        return softmax(run(np.load(images))[library.levels[model].depth], axis=1)
+        return softmax(run(pixels)[library.levels[model].depth], axis=1)
 
     def tried(form: Form) -> tuple[Subject, float]:
         name = f"{model} with {', '.join(form) or 'no rewrite'}"
         bundle = scratch / f"form {' '.join(form)}".strip()
         write_bundle(bundle, Plan.alone(model), library, replace(target, forms={model: form}))
         gaps = np.abs(bench.trial(bundle, images).probabilities - exact(NARROW in form))
-        np.save(first := scratch / "first.npy", np.load(images, mmap_mode="r")[:1])
         return Subject(name, bundle, first, images), float(gaps.sum(axis=1).mean())
 
     return best_form(bench, runtime_of(target.runtime).int8_choices(target.provider), tried)

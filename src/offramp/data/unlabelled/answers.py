@@ -33,8 +33,9 @@ def read_answers(file: Path, names: Sequence[str], classes: Sequence[str]) -> di
             if not (name := image_of(row)):
                 strangers.append(row)
                 continue
-            line, label = found.setdefault(name, (row.line, _class_of(row, classes)))
-            if label != _class_of(row, classes):
+            label = _class_of(row, classes)
+            line, first_label = found.setdefault(name, (row.line, label))
+            if label != first_label:
                 raise OfframpError(f"lines {line} and {row.line} give {name} two labels. Keep one.")
         if strangers and not found:
             raise OfframpError(
