@@ -27,7 +27,7 @@ from offramp.data.prepared import Split, open_prepared
 from offramp.stored import read_json
 
 
-def configs(data: Path, models: Path, exits: str) -> dict[str, dict[str, Any]]:
+def configs(data: Path, models: Path, exits: str, effort: str, budget: float) -> dict[str, dict[str, Any]]:
     preprocess = {"divide": 255, "mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
     resnet56 = {"file": str(models / "resnet56.onnx"), "preprocess": preprocess, "exits": exits, "scouts": {}}
     both = {
@@ -37,8 +37,8 @@ def configs(data: Path, models: Path, exits: str) -> dict[str, dict[str, Any]]:
     common = {
         "datasets": {"cifar10": {"path": str(data)}},
         "reference": "resnet56",
-        "max_accuracy_drop": 0.005,
-        "effort": "full",
+        "max_accuracy_drop": budget,
+        "effort": effort,
         "cost": "latency",
         "lambdas": [],
     }
@@ -78,10 +78,10 @@ def full_depth(work: Path, test: Split) -> None:
     )
 
 
-def main(data: Path, models: Path, work: Path, exits: str) -> None:
+def main(data: Path, models: Path, work: Path, **options: Any) -> None:
     work.mkdir(exist_ok=True)
     classifiers: dict[str, Classifier] = {}
-    for index, (name, config) in enumerate(configs(data.absolute(), models.absolute(), exits).items()):
+    for index, (name, config) in enumerate(configs(data.absolute(), models.absolute(), **options).items()):
         (work / "config.yaml").write_text(yaml.safe_dump(config))
         start = time.monotonic()
         subprocess.run([sys.executable, "-m", "offramp", "run"], cwd=work, check=True)
@@ -127,4 +127,6 @@ if __name__ == "__main__":
     parser.add_argument(
         "--exits", default="auto", choices=["auto", "none"], help="none skips ResNet-56's own exits"
     )
+    parser.add_argument("--effort", default="quick", choices=["quick", "full"])
+    parser.add_argument("--budget", default=0.01, type=float, help="max_accuracy_drop")
     main(**vars(parser.parse_args()))

@@ -24,10 +24,10 @@ from offramp.bundle.write import Target, write_bundle
 from offramp.cascade.plan import NEVER, Plan, Step
 from offramp.config.dataset import Augmentation, Source
 from offramp.config.preprocess import Preprocess
-from offramp.data.prepare import prepare
-from offramp.importers.model import import_model
-from offramp.levels.features import cache_features
-from offramp.levels.library import make_levels
+from offramp.jobs.data.prepare import prepare
+from offramp.jobs.levels.cache_features import cache_features
+from offramp.jobs.levels.make_levels import make_levels
+from offramp.jobs.models.import_model import import_model
 from offramp.stored import read_json
 from support import nets
 

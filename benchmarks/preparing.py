@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from offramp.config.dataset import Source
-from offramp.data.prepare import prepare
+from offramp.jobs.data.prepare import prepare
 from offramp.stored import read_json
 
 

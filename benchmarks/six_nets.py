@@ -18,9 +18,9 @@ from offramp.cascade.plan import Plan
 from offramp.config.dataset import Source
 from offramp.config.preprocess import Preprocess
 from offramp.config.training import Training
-from offramp.data.prepare import prepare
 from offramp.importers.onnx_graph import inspect, with_logits, wrapped
-from offramp.levels.library import make_levels
+from offramp.jobs.data.prepare import prepare
+from offramp.jobs.levels.make_levels import make_levels
 from offramp.models.export import to_onnx
 from offramp.models.feeding import preprocessed
 from offramp.models.origins import origin

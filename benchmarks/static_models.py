@@ -19,7 +19,7 @@ from offramp.config.load import load_settings, read_yaml
 from offramp.data.prepared import open_prepared
 from offramp.graphs.for_opencv import respelled
 from offramp.int8.forms import Form
-from offramp.levels.library import make_levels
+from offramp.jobs.levels.make_levels import make_levels
 from offramp.runtimes import ncnn
 
 _ONNX2TF = "import onnx2tf; onnx2tf.convert('plain.onnx', output_folder_path='.', verbosity='error')"

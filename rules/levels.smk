@@ -19,6 +19,7 @@ rule make_levels:
         "results/models/{model}/levels/{precision}/job.json",
     log:
         "results/logs/make_levels/{model}/{precision}.log",
+    threads: MOST_THREADS
     params:
         spec=lambda w: spec("make_levels", name=w.model, precision=w.precision),
     shell:
@@ -34,6 +35,7 @@ rule score:
         "results/models/{model}/scores/{precision}/job.json",
     log:
         "results/logs/score/{model}/{precision}.log",
+    threads: MOST_THREADS
     params:
         spec=lambda w: spec("score"),
     shell:

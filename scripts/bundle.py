@@ -1,4 +1,4 @@
-from offramp.bundle.on_request import bundle_row
+from offramp.jobs.plans.bundle import bundle_row
 from offramp.workflow.job import run
 
 run(bundle_row)

@@ -1,4 +1,4 @@
-from offramp.levels.teacher import cache_logits
+from offramp.jobs.levels.cache_logits import cache_logits
 from offramp.workflow.job import run
 
 run(cache_logits)

@@ -1,4 +1,4 @@
-from offramp.jobs.deploy import deploy
+from offramp.jobs.plans.deploy import deploy
 from offramp.workflow.job import run
 
 run(deploy)

@@ -1,4 +1,4 @@
-from offramp.models.export import export
+from offramp.jobs.models.export_keras import export_keras
 from offramp.workflow.job import run
 
-run(export)
+run(export_keras)

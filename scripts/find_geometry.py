@@ -1,4 +1,4 @@
-from offramp.importers.geometry import find_geometry
+from offramp.jobs.data.find_geometry import find_geometry
 from offramp.workflow.job import run
 
 run(find_geometry)

@@ -1,4 +1,4 @@
-from offramp.jobs.fine_tune import fine_tune
+from offramp.jobs.models.fine_tune import fine_tune
 from offramp.workflow.job import run
 from offramp.workflow.reuse import Reuse
 

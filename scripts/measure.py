@@ -1,4 +1,4 @@
-from offramp.devices.measure import measure_plans
+from offramp.jobs.plans.measure import measure_plans
 from offramp.workflow.job import run
 from offramp.workflow.reuse import Reuse
 

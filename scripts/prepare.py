@@ -1,4 +1,4 @@
-from offramp.data.prepare import prepare
+from offramp.jobs.data.prepare import prepare
 from offramp.workflow.costly_products import complete_old_records
 from offramp.workflow.job import run
 

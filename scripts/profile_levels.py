@@ -1,4 +1,4 @@
-from offramp.devices.profile import profile
+from offramp.jobs.plans.profile_levels import profile
 from offramp.workflow.costly_products import MeasuredCosts
 from offramp.workflow.job import run
 

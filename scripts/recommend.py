@@ -1,4 +1,4 @@
-from offramp.jobs.recommend import recommend_plan
+from offramp.jobs.plans.recommend import recommend_plan
 from offramp.workflow.job import run
 
 run(recommend_plan)

@@ -1,4 +1,4 @@
-from offramp.levels.scoring import score
+from offramp.jobs.levels.score import score
 from offramp.workflow.job import run
 
 run(score)

@@ -1,4 +1,4 @@
-from offramp.jobs.shortlist_scouts import shortlist_scouts
+from offramp.jobs.levels.shortlist_scouts import shortlist_scouts
 from offramp.workflow.job import run
 
 run(shortlist_scouts)

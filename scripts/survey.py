@@ -1,4 +1,4 @@
-from offramp.jobs.survey import survey
+from offramp.jobs.data.survey import survey
 from offramp.workflow.job import run
 
 run(survey)

@@ -1,4 +1,4 @@
-from offramp.models.train import train
+from offramp.jobs.models.train import train
 from offramp.workflow.costly_products import TrainedModel
 from offramp.workflow.job import run
 

@@ -1,4 +1,4 @@
-from offramp.models.heads import train_heads
+from offramp.jobs.levels.train_heads import train_heads
 from offramp.workflow.job import run
 
 run(train_heads)

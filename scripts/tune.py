@@ -1,4 +1,4 @@
-from offramp.search.tune import tune_plans
+from offramp.jobs.plans.tune import tune_plans
 from offramp.workflow.job import run
 
 run(tune_plans)

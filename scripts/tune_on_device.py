@@ -1,4 +1,4 @@
-from offramp.search.on_device import tune_on_device
+from offramp.jobs.plans.tune_on_device import tune_on_device
 from offramp.workflow.job import run
 from offramp.workflow.reuse import Reuse
 

@@ -1,4 +1,4 @@
-from offramp.jobs.tune_scout import tune_scout
+from offramp.jobs.levels.tune_scout import tune_scout
 from offramp.workflow.job import run
 from offramp.workflow.reuse import Reuse
 

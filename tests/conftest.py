@@ -8,12 +8,12 @@ from hypothesis import settings
 
 from offramp.config.dataset import Augmentation, Source
 from offramp.config.preprocess import Preprocess
-from offramp.data.prepare import prepare
 from offramp.data.prepared import open_prepared
-from offramp.importers.model import import_model
-from offramp.levels.features import cache_features
-from offramp.levels.library import make_levels
-from offramp.levels.scoring import score
+from offramp.jobs.data.prepare import prepare
+from offramp.jobs.levels.cache_features import cache_features
+from offramp.jobs.levels.make_levels import make_levels
+from offramp.jobs.levels.score import score
+from offramp.jobs.models.import_model import import_model
 from support import boards, nets
 from support.projects import QUICK_TIMING, configure, offramp
 

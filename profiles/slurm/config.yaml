@@ -24,6 +24,8 @@ set-threads:
   train_scout: 4
   shortlist_scouts: 8
   fine_tune: 8
+  make_levels: 4
+  score: 8
   recommend: 1
 set-resources:
   train:

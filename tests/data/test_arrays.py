@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from offramp.config.dataset import Augmentation, Source
 from offramp.data.augment import augmented
-from offramp.data.prepare import prepare
 from offramp.data.prepared import SPLITS, open_prepared
 from offramp.data.splits import stratified
 from offramp.errors import OfframpError
+from offramp.jobs.data.prepare import prepare
 from support.nets import fashion
 
 CLEAN = fashion(100, 80)

@@ -6,9 +6,9 @@ from PIL import Image
 
 from offramp.agent.run import read_image
 from offramp.config.dataset import Source
-from offramp.data.prepare import prepare
 from offramp.data.prepared import SPLITS, open_prepared
 from offramp.errors import OfframpError
+from offramp.jobs.data.prepare import prepare
 from support.projects import write_images
 
 ORANGE = (250, 120, 10)

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from offramp.config.dataset import Source
 from offramp.data import archives, listing
-from offramp.data.prepare import prepare
 from offramp.data.prepared import SPLITS, open_prepared
 from offramp.data.splits import stratified
 from offramp.errors import OfframpError
+from offramp.jobs.data.prepare import prepare
 from support.projects import write_images
 
 

@@ -6,13 +6,13 @@ import pytest
 
 from offramp.cascade.scores import UNLABELLED
 from offramp.config.dataset import Source
-from offramp.data.prepare import prepare
 from offramp.data.prepared import open_prepared
 from offramp.data.unlabelled import roles
 from offramp.data.unlabelled.answers import OTHER_CLASS, read_answers
 from offramp.data.unlabelled.frames import Frame
 from offramp.data.unlabelled.store import unlabelled_names
 from offramp.errors import OfframpError
+from offramp.jobs.data.prepare import prepare
 from offramp.stored import write_json
 from support.projects import write_images
 
@@ -159,3 +159,8 @@ def test_unclear_answers_are_refused(rows, message, tmp_path):
     (tmp_path / "answers.csv").write_text(f"path,label\n{rows}")
     with pytest.raises(OfframpError, match=message):
         read_answers(tmp_path / "answers.csv", NAMES, CLASSES)
+
+
+def test_labelled_test_images_are_never_dropped_by_split_unlabelled(photos):
+    with pytest.raises(OfframpError, match="it has labelled test images, so remove split: unlabelled"):
+        prepared(photos, path=photos / "photos", unlabelled=photos / "frames", split="unlabelled")

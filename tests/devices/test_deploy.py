@@ -13,11 +13,11 @@ from offramp.cascade.scores import read_scores
 from offramp.config.device import Device
 from offramp.config.promise import Promise
 from offramp.config.search import Objective
-from offramp.devices import measure
+from offramp.devices import plan_bench
 from offramp.devices.figures import paired_figures
-from offramp.devices.profile import profile
-from offramp.jobs.deploy import deploy
-from offramp.jobs.recommend import recommend_plan
+from offramp.jobs.plans.deploy import deploy
+from offramp.jobs.plans.profile_levels import profile
+from offramp.jobs.plans.recommend import recommend_plan
 from offramp.jobs.report import open_study
 from offramp.proof.paired_bound import loss_bound
 from offramp.report.analyses.levels import of_levels
@@ -147,8 +147,8 @@ def test_a_bundle_that_is_worse_than_its_scores_does_not_ship(net, tmp_path, mon
         backwards = Plan((Step("net/exit1", weight=-1),))
         write_bundle(folder, backwards if plan == Plan.alone("net/exit1") else plan, *rest)
 
-    monkeypatch.setattr(measure, "write_bundle", misbuilt)
-    monkeypatch.setattr(measure, "MIN_AGREEMENT", 0)
+    monkeypatch.setattr(plan_bench, "write_bundle", misbuilt)
+    monkeypatch.setattr(plan_bench, "MIN_AGREEMENT", 0)
     result = deployed(net, tmp_path, 0.15)
     assert wrong(result.cascade, net.prepared.test).mean() < 0.3
     assert result.cascade.manifest["provenance"]["loss_bound"] <= 0.15

@@ -11,9 +11,9 @@ from offramp.cascade.tables import open_pairs
 from offramp.config.promise import Promise
 from offramp.config.search import Objective
 from offramp.errors import OfframpError
-from offramp.jobs.recommend import recommend_plan
+from offramp.jobs.levels.make_levels import make_levels
+from offramp.jobs.plans.recommend import recommend_plan
 from offramp.levels import in_int8
-from offramp.levels.library import make_levels
 from offramp.stored import write_json
 from support.profiles import LEVELS, profiled
 
@@ -90,7 +90,7 @@ def test_a_pair_that_cannot_run_is_listed_with_its_reason(code, reason, net, pyt
     assert record["costs"] == {}
 
 
-def test_a_model_that_int8_spoils_is_listed_and_never_measured(net, tmp_path, monkeypatch):
+def test_a_model_that_int8_spoils_is_listed_and_never_measured(net, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(in_int8, "WORST_ERROR", 1e-6)
     monkeypatch.setattr(in_int8, "MOST_CHANGED", 0)
     make_levels(tmp_path, net.data, net.model, "net", "int8", [])
@@ -98,6 +98,7 @@ def test_a_model_that_int8_spoils_is_listed_and_never_measured(net, tmp_path, mo
     record = profiled(spoilt, tmp_path, "onnxruntime", "int8")
     assert "differ from the float model's" in record["skipped"]["net"]
     assert record["costs"] == {}
+    assert "cannot run" not in caplog.text
 
 
 def test_the_agent_runs_on_debians_opencv(net, tmp_path):

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from onnx import helper, numpy_helper
 
+from offramp.graphs.edit import PIXELS, Builder, float_tensor
 from offramp.graphs.folding import by_rows, folded
+from offramp.graphs.inference import Runner
 from support import nets
 
 
@@ -69,3 +71,24 @@ def test_dense_normalisation_folds_into_one_operator():
     assert nets.run(result, x) == pytest.approx(
         x @ constants["w"] * constants["scale"] + constants["shift"], abs=1e-5
     )
+
+
+@pytest.mark.parametrize(
+    ("order", "settings", "left"),
+    [
+        (["Gemm", "BatchNormalization"], {"transB": 1}, 1),
+        (["BatchNormalization", "Gemm"], {"transB": 1}, 1),
+        (["BatchNormalization", "Gemm", "BatchNormalization"], {"transB": 1}, 1),
+        (["Gemm", "BatchNormalization"], {}, 2),
+        (["Gemm", "BatchNormalization"], {"transB": 1, "beta": 2.0}, 2),
+    ],
+)
+def test_a_batch_normalisation_joins_the_dense_layer_beside_it(order, settings, left):
+    graph, x, rng = Builder(""), PIXELS, np.random.default_rng(0)
+    for op in order:
+        shapes, own = ([(5, 5), 5], settings) if op == "Gemm" else ([5] * 4, {"epsilon": 0.1})
+        x = graph.add(op, x, *(graph.constant(rng.random(shape)) for shape in shapes), **own)
+    model, images = graph.model([float_tensor(PIXELS, (1, 5))], [x], 13), rng.normal(size=(3, 5))
+    result = folded(model)
+    assert len(result.graph.node) == left
+    np.testing.assert_allclose(Runner(result)(images), Runner(model)(images), atol=1e-5)

@@ -8,13 +8,13 @@ from scipy.special import softmax
 from offramp.cascade.exits import choose_cuts
 from offramp.config.dataset import Source
 from offramp.config.preprocess import Preprocess
-from offramp.data.prepare import prepare
 from offramp.errors import OfframpError
 from offramp.graphs.cuts import find_cuts
 from offramp.graphs.inference import Runner, require_same
 from offramp.importers.checks import check_unseen
-from offramp.importers.model import import_model
 from offramp.importers.onnx_graph import inspect, wrapped
+from offramp.jobs.data.prepare import prepare
+from offramp.jobs.models.import_model import import_model
 from offramp.stored import read_json
 from support import nets
 from support.projects import write_images

@@ -4,7 +4,7 @@ from onnx import helper
 
 from offramp.config.preprocess import Preprocess
 from offramp.graphs.inference import Runner
-from offramp.importers.model import import_model
+from offramp.jobs.models.import_model import import_model
 from offramp.linear import fitted_layer
 from support import nets
 

@@ -8,7 +8,7 @@ from onnx import helper
 
 from offramp.errors import OfframpError
 from offramp.importers.class_order import evident_order
-from offramp.importers.evidence import Outcome
+from offramp.importers.evidence import Attempt
 from support.colours import NAMES, colour_net, imported, plain, top1, write_photos
 
 ORDERS = [["blue", "green", "yellow", "red"], ["green", "red", "blue", "yellow"], NAMES[::-1]]
@@ -29,8 +29,8 @@ def test_the_errors_among_many_classes_with_one_image_each_suggest_no_order():
     # A third are mistaken for each other's classes, which a new order would seem to mend.
     seen = labels[:600]
     answers = np.append(seen[:400], 400 + rng.permutation(200))
-    assert (evident_order(Outcome(np.eye(1000)[answers], seen)) == labels).all()
-    shifted = Outcome(np.eye(1000)[np.roll(labels, 1)].repeat(2, axis=0), labels.repeat(2))
+    assert (evident_order(Attempt(np.eye(1000)[answers], seen)) == labels).all()
+    shifted = Attempt(np.eye(1000)[np.roll(labels, 1)].repeat(2, axis=0), labels.repeat(2))
     assert (evident_order(shifted) == np.roll(labels, 1)).all()
 
 

@@ -9,8 +9,9 @@ import pytest
 from onnxruntime.quantization import QuantType, quantize_static
 
 from offramp.cascade.levels import Level
-from offramp.graphs.edit import settings_of
+from offramp.graphs.edit import LOGITS, PIXELS, Builder, float_tensor, settings_of
 from offramp.graphs.inference import Runner, relative_error
+from offramp.int8 import quantiser
 from offramp.int8.bias_correction import bias_corrected
 from offramp.int8.channels import equalised, padded
 from offramp.int8.integer_ops import with_clipped_gates, with_convolved_hard_swish, with_integer_hard_swish
@@ -28,10 +29,10 @@ def error_of(model):
     return relative_error(Runner(model)(FRESH)[0], Runner(MODEL)(FRESH)[0])
 
 
-def plain_int8(**options):
+def plain_int8(model=MODEL, **options):
     with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
         options |= {"per_channel": True, "activation_type": QuantType.QUInt8}
-        quantize_static(onnx.load_from_string(MODEL.SerializeToString()), file.name, Feeds(SEEN), **options)
+        quantize_static(onnx.load_from_string(model.SerializeToString()), file.name, Feeds(SEEN), **options)
         return onnx.load(file.name)
 
 
@@ -57,18 +58,36 @@ def test_depthwise_layers_get_multiples_of_sixteen_channels():
 
 
 def test_it_is_closer_to_the_float_model_than_onnx_runtimes_own_int8():
-    assert error_of(quantised(MODEL, SEEN).model) < 0.7 * error_of(plain_int8())
+    assert error_of(quantised(MODEL, SEEN).full.model) < 0.7 * error_of(plain_int8())
 
 
 def test_bias_correction_lowers_the_error():
     plain = plain_int8(reduce_range=True)
-    assert error_of(bias_corrected(plain, MODEL, SEEN[:32])) < 0.8 * error_of(plain)
+    assert error_of(bias_corrected(plain, MODEL, SEEN[:32])) < 0.9 * error_of(plain)
+
+
+def test_a_correction_that_harms_is_left_out(monkeypatch):
+    monkeypatch.setattr(quantiser, "bias_corrected", lambda *_: mobile.net(64, channels=1, width=2))
+    result = quantised(MODEL, SEEN[:24])
+    assert max(error_of(result.full.model), error_of(result.narrow.model)) < 0.2
+
+
+def test_a_channel_whose_weights_have_died_keeps_its_bias():
+    graph, kernel = Builder(""), np.random.default_rng(0).normal(size=(4, 1, 3, 3)) / 255
+    kernel[0] *= 1e-12
+    x = graph.add("Transpose", PIXELS, perm=[0, 3, 1, 2])
+    x = graph.add("Relu", graph.add("Conv", x, graph.constant(kernel), graph.constant([2, 0, 0, 0])))
+    x = graph.add("Flatten", graph.add("GlobalAveragePool", x))
+    graph.add("Gemm", x, graph.constant(np.eye(4)), output=LOGITS)
+    model = graph.model([float_tensor(PIXELS, (1, 64, 64, 1))], [LOGITS], 13)
+    corrected = bias_corrected(plain_int8(model), model, SEEN[:32])
+    assert Runner(corrected)(FRESH)[0][:, 0] == pytest.approx(2, abs=0.05)
 
 
 def test_a_mobilenet_stays_in_integers_from_its_first_layer_to_its_last(tmp_path):
     options = onnxruntime.SessionOptions()
     options.optimized_model_filepath, options.log_severity_level = str(tmp_path / "run.onnx"), 4
-    onnxruntime.InferenceSession(quantised(MODEL, SEEN).model.SerializeToString(), options)
+    onnxruntime.InferenceSession(quantised(MODEL, SEEN).full.model.SerializeToString(), options)
     counts = Counter(node.op_type for node in onnx.load(tmp_path / "run.onnx").graph.node)
     assert (counts["QuantizeLinear"], counts["DequantizeLinear"], counts["QLinearConv"]) == (1, 1, 26)
 

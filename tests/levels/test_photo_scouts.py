@@ -14,19 +14,19 @@ from offramp.bundle.stages import Library
 from offramp.bundle.write import Target, write_bundle
 from offramp.cascade.plan import Plan
 from offramp.config.dataset import Augmentation, Source
-from offramp.data.prepare import prepare
 from offramp.data.prepared import open_prepared
 from offramp.graphs.edit import LOGITS, PIXELS, Builder, float_tensor, work_of
 from offramp.graphs.inference import Runner
 from offramp.importers.last_layer import refitted
-from offramp.jobs.shortlist_scouts import shortlist_scouts
-from offramp.jobs.tune_scout import tune_scout
+from offramp.jobs.data.prepare import prepare
+from offramp.jobs.levels.cache_features import cache_features
+from offramp.jobs.levels.cache_logits import cache_logits
+from offramp.jobs.levels.make_levels import make_levels
+from offramp.jobs.levels.shortlist_scouts import shortlist_scouts
+from offramp.jobs.levels.tune_scout import tune_scout
 from offramp.levels import starts
 from offramp.levels.copies import at_size, size_near
-from offramp.levels.features import cache_features
-from offramp.levels.library import make_levels
 from offramp.levels.pretrained import NETS
-from offramp.levels.teacher import cache_logits
 from offramp.stored import read_json
 from support import mobile, nets
 

@@ -17,14 +17,15 @@ from offramp.errors import OfframpError
 from offramp.graphs.cuts import find_cuts
 from offramp.graphs.edit import Builder, float_tensor
 from offramp.graphs.inference import Runner
-from offramp.importers.model import import_model
 from offramp.importers.preprocessing import add_preprocessing
-from offramp.levels.library import make_levels
-from offramp.models.export import export, to_onnx
+from offramp.jobs.levels.make_levels import make_levels
+from offramp.jobs.levels.train_heads import gain_test, train_heads
+from offramp.jobs.models.export_keras import export_keras
+from offramp.jobs.models.import_model import import_model
+from offramp.jobs.models.train import train
+from offramp.models.export import to_onnx
 from offramp.models.feeding import preprocessed
-from offramp.models.heads import gain_test, train_heads
 from offramp.models.taps import Taps
-from offramp.models.train import train
 from offramp.stored import read_json
 from offramp.zoo import applications
 
@@ -57,7 +58,7 @@ def nested_net(outputs=3):
 def built(net, folder, training, function=None, **options):
     """Train, export and import, and return the top-1 of the result."""
     train(folder, folder / "scratch", net.data, "net", Training(**training), Augmentation(), 0, **options)
-    export(folder, net.data, "net", trained=folder, function=function)
+    export_keras(folder, net.data, "net", trained=folder, function=function)
     import_model(folder, net.data, "net", None, True, exported=folder, trained=folder)
     test = net.prepared.test
     return (Runner(onnx.load(folder / "model.onnx"))(test.images)[0].argmax(axis=1) == test.labels).mean()
@@ -73,7 +74,7 @@ def test_a_tensorflow_file_exports_with_its_answers(net, tmp_path, file):
     ]
     model = keras.Sequential([keras.Input([28, 28, 1]), *steps])
     (model.export if file == "saved" else model.save)(tmp_path / file)
-    export(tmp_path, net.data, "net", file=tmp_path / file)
+    export_keras(tmp_path, net.data, "net", file=tmp_path / file)
     images = np.float32(net.prepared.test.images[:8])
     actual = Runner(onnx.load(tmp_path / "model.onnx"))(images)[0]
     assert actual == pytest.approx(model(images).numpy(), abs=1e-5)
@@ -83,7 +84,7 @@ def test_a_tensorflow_file_exports_with_its_answers(net, tmp_path, file):
 def test_code_in_a_keras_file_is_never_run(net, tmp_path, file):
     keras.Sequential([keras.Input([28, 28, 1]), layers.Lambda(lambda x: 2 * x)]).save(tmp_path / file)
     with pytest.raises(OfframpError, match="without running code"):
-        export(tmp_path, net.data, "net", file=tmp_path / file)
+        export_keras(tmp_path, net.data, "net", file=tmp_path / file)
 
 
 @pytest.mark.parametrize("op", ["WriteFile", "SaveV2"])
@@ -100,7 +101,7 @@ def test_a_saved_model_that_writes_files_is_refused(net, tmp_path, op):
 
     tf.saved_model.save(tf.Module(), tmp_path / "saved", serve)
     with pytest.raises(OfframpError, match=f"{op} operation can act outside"):
-        export(tmp_path, net.data, "net", file=tmp_path / "saved")
+        export_keras(tmp_path, net.data, "net", file=tmp_path / "saved")
     assert not list(tmp_path.glob("written*"))
 
 

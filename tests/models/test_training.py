@@ -7,14 +7,14 @@ from offramp.cascade.exits import choose_cuts
 from offramp.config.dataset import Augmentation, Source
 from offramp.config.preprocess import Preprocess
 from offramp.config.training import BUILT_IN, Training
-from offramp.data.prepare import prepare
 from offramp.graphs.cuts import find_cuts
-from offramp.importers.model import import_model
+from offramp.jobs.data.prepare import prepare
+from offramp.jobs.models.export_keras import export_keras
+from offramp.jobs.models.import_model import import_model
+from offramp.jobs.models.train import train
 from offramp.models import backend, saving
-from offramp.models.export import export
 from offramp.models.loop import fit
 from offramp.models.origins import origin
-from offramp.models.train import train
 from offramp.zoo import architectures, recipes
 from support.nets import fashion
 
@@ -59,7 +59,7 @@ def test_every_architecture_trains_exports_and_has_exits(name, tmp_path):
     np.savez(tmp_path / "few.npz", **fashion(16, 16))
     prepare(tmp_path, "few", Source(path=tmp_path / "few.npz"), 0)
     train(tmp_path, tmp_path / "scratch", tmp_path, name, training, Augmentation(), 0)
-    export(tmp_path, tmp_path, name, trained=tmp_path)
+    export_keras(tmp_path, tmp_path, name, trained=tmp_path)
     import_model(tmp_path, tmp_path, name, None, True, exported=tmp_path, trained=tmp_path)
     assert choose_cuts(find_cuts(onnx.load(tmp_path / "model.onnx")), "auto")
 

@@ -115,7 +115,7 @@ def test_a_window_of_any_size_stride_and_padding_gives_what_onnx_runtime_does(ki
 
 def test_an_int8_mobilenet_runs_wholly_on_xnnpack_in_integers():
     images = np.stack([cv2.resize(x, (64, 64)) for x in nets.fashion(64, 1)["x_train"]])[..., None]
-    integer = quantised(model := mobile.net(64, channels=1, spread=1), images[:48])
+    integer = quantised(model := mobile.net(64, channels=1, spread=1), images[:48]).full
     assert (
         relative_error(in_litert(integer.model, images[48:]), Runner(model)(images[48:])[0])
         < 2 * integer.error

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from offramp.agent import run
-from offramp.devices.profile import warn_of_other_providers
+from offramp.jobs.plans.profile_levels import warn_of_other_providers
 from offramp.runtimes.table import runtime_of
 
 TENSORRT, CUDA, CPU = (f"{name}ExecutionProvider" for name in ("Tensorrt", "CUDA", "CPU"))

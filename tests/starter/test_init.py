@@ -4,16 +4,19 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 import yaml
 
+from offramp.cascade.scores import UNLABELLED
 from offramp.config.load import load_settings, read_yaml
+from offramp.data.prepared import open_prepared
 from offramp.errors import OfframpError
 from offramp.starter.own_project import Request, init_own
 from offramp.stored import read_json
 from support.colours import NAMES, colour_net, imported, plain, top1, write_photos
-from support.projects import offramp
+from support.projects import offramp, write_images
 
 SHUFFLED = ["red", "blue", "yellow", "green"]
 
@@ -138,3 +141,16 @@ def test_the_options_reach_the_config_and_a_config_is_never_replaced():
     with pytest.raises(OfframpError, match="exists already"):
         started(colour_net())
     assert yaml.safe_load(Path("config.yaml").read_text()) == config
+
+
+def test_photos_that_the_model_has_seen_only_train_and_new_frames_prove():
+    write_photos(Path())
+    write_images(
+        Path(), np.random.default_rng(0).integers(0, 256, (60, 16, 16, 3), np.uint8), ["frames"] * 60
+    )
+    config = started(colour_net(), "photos/train", unlabelled=[Path("frames")])
+    assert (config["datasets"]["photos"]["split"], config["max_changed_answers"]) == ("unlabelled", 0.05)
+    offramp(".", "run", "results/models/mine/onnx/job.json")
+    data = open_prepared(Path("results/datasets/photos/data"))
+    assert len(data.train) == len(list(Path("photos/train").glob("*/*")))
+    assert {*data.val.labels, *data.test.labels} == {UNLABELLED}

@@ -6,12 +6,12 @@ from onnx import helper
 from PIL import Image
 
 from offramp.config.settings import Settings
-from offramp.data.prepare import prepare
 from offramp.data.prepared import open_prepared
 from offramp.graphs.inference import Runner
-from offramp.importers.geometry import find_geometry
-from offramp.importers.model import import_model
-from offramp.jobs.survey import survey
+from offramp.jobs.data.find_geometry import find_geometry
+from offramp.jobs.data.prepare import prepare
+from offramp.jobs.data.survey import survey
+from offramp.jobs.models.import_model import import_model
 from offramp.workflow import photo_needs
 from support import nets
 

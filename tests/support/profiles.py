@@ -1,7 +1,7 @@
 """Profile the test net, as its rule would."""
 
 from offramp.config.device import Device
-from offramp.devices.profile import profile
+from offramp.jobs.plans.profile_levels import profile
 from offramp.runtimes.table import runtime_of
 from offramp.stored import read_json
 from support.projects import QUICK_TIMING

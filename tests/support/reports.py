@@ -6,8 +6,8 @@ from pathlib import Path
 
 from offramp.config.report import Report
 from offramp.config.search import Objective
+from offramp.jobs.plans.to_label import list_to_label
 from offramp.jobs.report import write_report
-from offramp.jobs.to_label import list_to_label
 from offramp.stored import read_json, write_json
 
 

@@ -4,9 +4,10 @@ import pytest
 
 from offramp.config.dataset import Augmentation
 from offramp.graphs.inference import Runner
+from offramp.training import loop
 from offramp.training.batch_norm import with_batch_norms
-from offramp.training.fine_tuning import Schedule, fine_tuned
 from offramp.training.photo_views import photo_views
+from offramp.training.recipes import fine_tuning
 from support import mobile, nets
 from support.projects import configure, offramp
 
@@ -26,7 +27,8 @@ def trained(scratch, steps, labels=LABELS, teacher=None, fail_at=None):
 
     scratch.mkdir(exist_ok=True)
     start = with_batch_norms(mobile.net(32, channels=1), TRAIN[:64])
-    model, _ = fine_tuned(start, inputs, labels, teacher, Schedule(steps, rate=1e-2), "net", scratch)
+    examples = loop.Examples(inputs, labels, teacher)
+    model, _ = loop.trained(start, examples, fine_tuning(steps, rate=1e-2), 0, "net", scratch)
     return Runner(model)(TEST)[0], len(calls)
 
 

@@ -118,7 +118,7 @@ def test_a_live_runs_lock_is_left_alone(workspace):
 
 def test_a_full_disk_is_named_and_the_next_run_finishes(workspace, monkeypatch):
     workspace.edit(
-        "levels/scoring.py",
+        "jobs/levels/score.py",
         "import os\nif os.environ.get('FULL'):\n    write_json = lambda *_: "
         "Path('/dev/full').write_text('x')",
     )

@@ -62,15 +62,17 @@ def test_labels_from_the_page_prove_a_faster_plan_and_retrain_nothing(shop):
     assert made == {path: path.stat().st_mtime_ns for path in made}
 
 
-def test_with_no_labels_the_bundle_changes_no_more_answers_than_promised(shop):
+@pytest.mark.parametrize("seen", [{}, {"path": "photos", "split": "unlabelled"}])
+def test_with_no_held_out_labels_the_bundle_changes_no_more_answers_than_promised(shop, seen):
     folder, arrays, _ = shop
+    write_images(folder / "photos", arrays["x_train"][:500], arrays["y_train"][:500])
     model = {
         "file": "net.onnx",
         "preprocess": {"divide": 255},
         "exits": "none",
         "scouts": {"sizes": [0.05], "steps": 300},
     }
-    config = {"datasets": {"shop": {"unlabelled": "frames"}}, "models": {"net": model}}
+    config = {"datasets": {"shop": seen | {"unlabelled": "frames"}}, "models": {"net": model}}
     configure(folder, QUICK | config | {"max_changed_answers": 0.1})
     printed = offramp(folder, "run").stdout
     assert "agreement" in printed

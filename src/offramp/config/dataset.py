@@ -35,9 +35,10 @@ class Source(Section):
     """A public data set to download, instead of `path`. Default: the data set's own key, if it is one."""
     mirror: str | None = None
     """A URL of a folder that holds the public data set's files. Checksums still apply."""
-    split: Annotated[Literal["test_half", "paper"], ANY_CASE] = "test_half"
-    """Where validation images come from if the data has none: half of the test images, or a fifth of
-    the training images, which gives the C2F paper's 4:1:1 split on CIFAR."""
+    split: Annotated[Literal["test_half", "paper", "unlabelled"], ANY_CASE] = "test_half"
+    """Where validation images come from if the data has none: half of the test images; a fifth of
+    the training images, which gives the C2F paper's 4:1:1 split on CIFAR; or only the unlabelled images, for
+    a model that has trained on every labelled one."""
 
     @property
     def outside_files(self) -> list[Path]:
@@ -46,6 +47,10 @@ class Source(Section):
     @property
     def has_labels(self) -> bool:
         return bool(self.path or self.held_out or self.name)
+
+    @property
+    def holds_out_labels(self) -> bool:
+        return self.has_labels and self.split != "unlabelled"
 
     @property
     def has_image_files(self) -> bool:
@@ -74,6 +79,8 @@ class Dataset(Source):
             raise ValueError("give either path (a folder, a CSV or an .npz file) or name (a public data set)")
         if self.answers and not self.unlabelled:
             raise ValueError("answers are for unlabelled images, so name those as unlabelled")
+        if self.split == "unlabelled" and not self.unlabelled:
+            raise ValueError("split: unlabelled holds out only unlabelled images, so name some as unlabelled")
         if self.labels and not self.has_labels:
             raise ValueError("labels are for the images of path. Give those of unlabelled images as answers")
         if (self.held_out or self.source_size or self.labels or self.group) and not self.has_image_files:

@@ -70,7 +70,7 @@ class Settings(Promise, Objective):
     def promise_for(self, dataset: str) -> Promise:
         """With no labels, a plan is only known to lose no more answers than it changes."""
         source, stated = self.datasets[dataset], self.model_dump(include=set(Promise.model_fields))
-        if not (source.has_labels or source.answers or "max_accuracy_drop" in self.model_fields_set):
+        if not (source.holds_out_labels or source.answers or "max_accuracy_drop" in self.model_fields_set):
             stated["max_accuracy_drop"] = self.max_changed_answers or self.max_accuracy_drop
         return Promise(**stated)
 

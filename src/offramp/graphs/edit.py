@@ -172,6 +172,12 @@ class Builder:
         graph = graph_of(nodes, self.constants, inputs, [float_tensor(name) for name in outputs])
         return onnx.shape_inference.infer_shapes(make_model(graph, opset), data_prop=True)
 
+    def like(self, model: ModelProto, outputs: Sequence[str] = ()) -> ModelProto:
+        """Return a graph with the inputs and opset of `model`, and its outputs unless others are given."""
+        return self.model(
+            model.graph.input, outputs or [end.name for end in model.graph.output], opset_of(model)
+        )
+
 
 def graph_of(
     nodes: Sequence[NodeProto],

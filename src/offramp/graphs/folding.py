@@ -1,7 +1,7 @@
 """Rewrites that keep a graph's results, and make it faster or more portable."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import onnxslim
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
-from offramp.graphs.edit import Builder, opset_of, settings_of, tensor_shapes, unused_prefix
+from offramp.graphs.edit import Builder, inputs_of, settings_of, tensor_shapes, unused_prefix
 
 Shapes = Mapping[str, tuple[int, ...]]
 Constants = Mapping[str, TensorProto]
@@ -28,6 +28,8 @@ def folded(model: ModelProto) -> ModelProto:
         [o.name for o in model.graph.output],
     )
     _fold_dense(graph, constants, shapes, outputs)
+    _fold_norms(graph, outputs)
+    constants = {tensor.name: tensor for tensor in graph.constants}
     producers = {name: node for node in graph.nodes for name in node.output}
     for node in graph.nodes:
         if node.op_type in ("ReduceMean", "AveragePool"):
@@ -40,7 +42,7 @@ def folded(model: ModelProto) -> ModelProto:
             _raise_scalar(graph, node, constants, shapes)
         elif node.op_type == "Pad" and node.input[0] in producers:
             _convolve_shortcut(graph, producers[node.input[0]], node, constants, shapes)
-    return graph.model(model.graph.input, outputs, opset_of(model))
+    return graph.like(model, outputs)
 
 
 def by_rows(model: ModelProto) -> ModelProto:
@@ -58,7 +60,15 @@ def by_rows(model: ModelProto) -> ModelProto:
             if (1, 1, 1, *value.shape)[-4:] in ((1, 1, 1, 3), (1, 3, 1, 1)):
                 row = (1, 1, *result[2:]) if value.shape[-1] == 3 else (1, 3, 1, result[3])
                 node.input[1] = graph.constant(np.broadcast_to(value, row), value.dtype)
-    return graph.model(model.graph.input, [output.name for output in model.graph.output], opset_of(model))
+    return graph.like(model)
+
+
+def is_plain_dense(node: NodeProto, constants: Constants) -> bool:
+    """Whether it is a `Gemm` with constant weights, [output, input], and a constant bias."""
+    if node.op_type != "Gemm" or len(node.input) < 3 or set(node.input[1:]) - constants.keys():
+        return False
+    usual = {"alpha": 1, "beta": 1, "transA": 0}
+    return usual | settings_of(node) == usual | {"transB": 1}
 
 
 def _pool_globally(node: NodeProto, shapes: Shapes) -> None:
@@ -139,3 +149,32 @@ def _fold_dense(graph: Builder, constants: Constants, shapes: Shapes, outputs: l
         if end is not node:
             inputs = [node.input[0], graph.constant(weights.T), graph.constant(bias)]
             end.CopyFrom(helper.make_node("Gemm", inputs, [end.output[0]], end.name, transB=1))
+
+
+def _fold_norms(graph: Builder, outputs: list[str]) -> None:
+    """Fold each batch normalisation into a dense layer right before or after it."""
+    makers = {node.output[0]: node for node in graph.nodes}
+    reads = Counter([*outputs, *(name for node in graph.nodes for name in inputs_of(node))])
+    for second in graph.nodes:
+        if not (first := makers.get(second.input[0] if second.input else "")) or reads[first.output[0]] > 1:
+            continue
+        norm, dense = sorted([first, second], key=lambda node: node.op_type)
+        if norm.op_type != "BatchNormalization":
+            continue
+        constants, names = (
+            {tensor.name: tensor for tensor in graph.constants},
+            [*dense.input[1:], *norm.input[1:]],
+        )
+        if not is_plain_dense(dense, constants) or set(names) - constants.keys():
+            continue
+        weights, bias, scale, shift, mean, variance = (
+            numpy_helper.to_array(constants[name]) for name in names
+        )
+        scale = scale / np.sqrt(variance + settings_of(norm).get("epsilon", 1e-5))
+        shift = shift - scale * mean
+        if dense is first:
+            weights, bias = weights * scale[:, None], bias * scale + shift
+        else:
+            weights, bias = weights * scale, bias + weights @ shift
+        inputs = [first.input[0], graph.constant(weights), graph.constant(bias)]
+        second.CopyFrom(helper.make_node("Gemm", inputs, second.output, dense.name, transB=1))

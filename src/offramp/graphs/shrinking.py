@@ -57,7 +57,7 @@ def with_batch_axis(model: ModelProto) -> ModelProto:
     for node in graph.nodes:
         if node.op_type == "Reshape" and _PREFIX in node.output[0] and not node.output[0].endswith(_SMALL):
             node.input[1] = graph.integers(1, *shapes[node.output[0]])
-    return graph.model(model.graph.input, [output.name for output in model.graph.output], opset_of(model))
+    return graph.like(model)
 
 
 def shrunk(images: NDArray[np.uint8], size: tuple[int, int]) -> NDArray[np.uint8]:

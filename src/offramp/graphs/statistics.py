@@ -50,6 +50,6 @@ def _observed(
     for name in tensors:
         is_map = len(shapes[name]) == 4
         outputs += pooled(graph, name if is_map else graph.add("Reshape", name, graph.integers(1, 1, 1, -1)))
-    results = Runner(graph.model(model.graph.input, outputs, opset_of(model)))(images) if tensors else []
+    results = Runner(graph.like(model, outputs))(images) if tensors else []
     rows = [result.reshape(len(images), -1) for result in results]
     return dict(zip(tensors, zip(rows[::2], rows[1::2], strict=True), strict=True))

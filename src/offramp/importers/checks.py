@@ -5,21 +5,21 @@ from numpy.typing import NDArray
 from scipy.stats import binom, fisher_exact
 
 from offramp.errors import OfframpError
-from offramp.importers.evidence import BY_CHANCE, CLEARLY, Outcome
+from offramp.importers.evidence import BY_CHANCE, CLEARLY, Attempt
 
 _CONTRADICTION = 0.005
 
 
-def is_near_chance(outcome: Outcome) -> bool:
+def is_near_chance(attempt: Attempt) -> bool:
     """Chance is what the same answers would score if shuffled, so one answer for all images is chance too."""
-    count, classes = outcome.logits.shape
-    labels, answers = (np.bincount(x, minlength=classes) / count for x in (outcome.labels, outcome.answers))
+    count, classes = attempt.logits.shape
+    labels, answers = (np.bincount(x, minlength=classes) / count for x in (attempt.labels, attempt.answers))
     chance = float(labels @ answers)
     if labels.max() == 1:
-        return outcome.accuracy < 1 / classes
-    gain = (outcome.accuracy - chance) / (1 - chance)
-    may_be_luck = binom.sf(outcome.right.sum() - 1, count, chance) > BY_CHANCE
-    return bool((gain < 0.1 and outcome.accuracy < 3 * chance) or (gain < 0.2 and may_be_luck))
+        return attempt.accuracy < 1 / classes
+    gain = (attempt.accuracy - chance) / (1 - chance)
+    may_be_luck = binom.sf(attempt.right.sum() - 1, count, chance) > BY_CHANCE
+    return bool((gain < 0.1 and attempt.accuracy < 3 * chance) or (gain < 0.2 and may_be_luck))
 
 
 def check_published(accuracy: float, published: float, independent_images: int) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from offramp.errors import OfframpError
-from offramp.importers.evidence import Outcome, beyond_chance
+from offramp.importers.evidence import Attempt, beyond_chance
 
 
 def carried_classes(carried: list[str] | None, classes: list[str]) -> list[str] | None:
@@ -50,22 +50,22 @@ def class_order(listed: list[str] | None, classes: list[str], outputs: int) -> l
     return [listed.index(name) for name in classes]
 
 
-def confusion(outcome: Outcome) -> NDArray[np.int64]:
+def confusion(attempt: Attempt) -> NDArray[np.int64]:
     """Count images by [label, answer]."""
-    counts = np.zeros((outcome.logits.shape[1],) * 2, np.int64)
-    np.add.at(counts, (outcome.labels, outcome.answers), 1)
+    counts = np.zeros((attempt.logits.shape[1],) * 2, np.int64)
+    np.add.at(counts, (attempt.labels, attempt.answers), 1)
     return counts
 
 
-def best_order(outcome: Outcome) -> NDArray[np.intp]:
+def best_order(attempt: Attempt) -> NDArray[np.intp]:
     """Return the column of logits for each class that gets most images right. Ties leave a class in place."""
-    counts = confusion(outcome)
+    counts = confusion(attempt)
     return linear_sum_assignment(counts + np.eye(len(counts)) / (len(counts) + 1), maximize=True)[1]
 
 
-def evident_order(outcome: Outcome) -> NDArray[np.intp]:
+def evident_order(attempt: Attempt) -> NDArray[np.intp]:
     """Return the best order, less the changes that chance or look-alike classes would explain."""
-    counts, best = confusion(outcome), best_order(outcome)
+    counts, best = confusion(attempt), best_order(attempt)
     order = np.arange(len(best))
     for cycle in _cycles(best):
         gained, lost = counts[cycle, best[cycle]].sum(), counts[cycle, cycle].sum()
@@ -78,13 +78,13 @@ def evident_order(outcome: Outcome) -> NDArray[np.intp]:
     return order
 
 
-def in_evident_order(outcome: Outcome) -> Outcome:
-    return Outcome(outcome.logits[:, evident_order(outcome)], outcome.labels)
+def in_evident_order(attempt: Attempt) -> Attempt:
+    return Attempt(attempt.logits[:, evident_order(attempt)], attempt.labels)
 
 
-def is_certain(order: NDArray[np.intp], outcome: Outcome) -> bool:
+def is_certain(order: NDArray[np.intp], attempt: Attempt) -> bool:
     """Whether most images of every class that moves give its new answer."""
-    counts, moved = confusion(outcome), np.flatnonzero(order != np.arange(len(order)))
+    counts, moved = confusion(attempt), np.flatnonzero(order != np.arange(len(order)))
     return bool((counts[moved, order[moved]] > np.maximum(counts[moved].sum(axis=1) / 2, 1)).all())
 
 

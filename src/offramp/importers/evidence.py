@@ -11,7 +11,7 @@ from scipy.stats import binom
 
 from offramp.data.prepared import Split
 from offramp.graphs.cuts import find_cuts
-from offramp.graphs.edit import LOGITS, Builder, macs_to, opset_of
+from offramp.graphs.edit import LOGITS, Builder, macs_to
 from offramp.graphs.inference import Runner
 from offramp.linear import fitted_layer
 
@@ -22,7 +22,9 @@ _FOLDS, _STANDARD_ERRORS, _LEAST_LOG = 4, 3, -7
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Attempt:
+    """What a model gave for some labelled images, when they were fed in one way."""
+
     logits: NDArray[np.float32]
     labels: NDArray[np.int64]
 
@@ -43,18 +45,18 @@ class Outcome:
         """They have a floor, so that a few mislabelled images decide nothing."""
         return log_softmax(self.logits, axis=1)[np.arange(len(self.labels)), self.labels].clip(_LEAST_LOG)
 
-    def clearly_beats(self, other: "Outcome") -> bool:
+    def clearly_beats(self, other: "Attempt") -> bool:
         gained, lost = int((self.right & ~other.right).sum()), int((~self.right & other.right).sum())
         return is_clear_gain(gained, lost, len(self.labels))
 
-    def may_be_beaten(self, rival_on: Callable[[NDArray[np.intp]], "Outcome"]) -> bool:
+    def may_be_beaten(self, rival_on: Callable[[NDArray[np.intp]], "Attempt"]) -> bool:
         """A rival can gain only where this is wrong, so it is tried on just those rows."""
         wrong, count = np.flatnonzero(~self.right), len(self.labels)
         if not is_clear_gain(len(wrong), 0, count):
             return False
         return is_clear_gain(int(rival_on(wrong).right.sum()), 0, count)
 
-    def fits_better_than(self, other: "Outcome") -> bool:
+    def fits_better_than(self, other: "Attempt") -> bool:
         """A finer test, for which the probability of the right class must rise and accuracy must not fall."""
         gains = self.log_likelihoods - other.log_likelihoods
         rises = gains.mean() > max(_STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)), 0.01)
@@ -74,19 +76,19 @@ def trial_images(model: ModelProto) -> int:
     return int(np.clip(TRIAL_MACS / (macs_to(model, [LOGITS])[0] + 1), *TRIAL_IMAGES))
 
 
-def outcome_of(model: ModelProto, images: Split, new_classes: int | None = None) -> Outcome:
+def attempt_of(model: ModelProto, images: Split, new_classes: int | None = None) -> Attempt:
     """With `new_classes`, each image is judged by a new last layer that was fitted to the others."""
     if not new_classes:
-        return Outcome(Runner(model)(images.images)[0], images.labels)
+        return Attempt(Runner(model)(images.images)[0], images.labels)
     graph = Builder("trial/")
     graph.include(model, "", {})
     cuts = find_cuts(model)
     below = graph.add("Flatten", cuts[-1].tensor if cuts else LOGITS)
-    features = Runner(graph.model(model.graph.input, [below], opset_of(model)))(images.images)[0]
+    features = Runner(graph.like(model, [below]))(images.images)[0]
     logits, folds = np.zeros((len(images), new_classes), np.float32), np.empty(len(images), int)
     folds[np.argsort(images.labels, kind="stable")] = np.arange(len(images)) % _FOLDS
     for left_out in (folds == fold for fold in range(_FOLDS)):
         start = np.zeros_like(logits[~left_out])
         weights, bias = fitted_layer(features[~left_out], images.labels[~left_out], start)
         logits[left_out] = features[left_out] @ weights + bias
-    return Outcome(logits, images.labels)
+    return Attempt(logits, images.labels)

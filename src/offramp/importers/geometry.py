@@ -3,68 +3,22 @@
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from offramp.agent.run import decode_image, opaque_8_bit, resized_and_cropped
+from offramp.agent.run import resized_and_cropped
 from offramp.config.preprocess import Preprocess
 from offramp.data.prepared import Split
-from offramp.errors import OfframpError, about
-from offramp.framing.views import TRIAL_FILE, USUAL_SIDE, Framing, Trial, stated_framing
-from offramp.graphs.inference import REFUSALS
+from offramp.framing.views import USUAL_SIDE, Framing, Trial, stated_framing
 from offramp.importers.class_order import carried_classes, class_order
-from offramp.importers.evidence import Outcome, outcome_of, trial_images
+from offramp.importers.evidence import Attempt, attempt_of, trial_images
 from offramp.importers.feeding_checks import IMAGENET_MEAN
-from offramp.importers.onnx_file import imported, load_onnx, source_scores
-from offramp.importers.onnx_graph import Source, inspect
-from offramp.progress import note
-from offramp.stored import read_json, write_json
+from offramp.importers.onnx_file import imported, source_scores
+from offramp.importers.onnx_graph import Source
 
 CENTRE_SHARE = 0.875
 """The 224 of 256 pixels that ImageNet models are tested on."""
-
-
-def find_geometry(
-    out: Path,
-    survey: Path,
-    name: str,
-    preprocess: Preprocess,
-    new_classifier: bool,
-    fine_tuned: bool,
-    file: Path | None = None,
-    exported: Path | None = None,
-) -> None:
-    """A model that is `fine_tuned` will learn any framing, so only its size counts.
-
-    With no labels, and so no classes, nothing can be tried.
-    """
-    record = read_json(survey / "survey.json")
-    if not record["labels"]:
-        return
-    if exported:
-        preprocess = Preprocess(**read_json(exported / "input.json")["preprocess"])
-
-    def photo(at: int) -> NDArray[np.uint8]:
-        pixels = opaque_8_bit(decode_image(survey / f"photo{at}"), record["bit_depth"])
-        return np.broadcast_to(pixels, (*pixels.shape[:2], record["channels"]))
-
-    with about(f"models.{name}"):
-        given = load_onnx(exported / "model.onnx" if exported else Path(str(file)))
-        untried = fine_tuned or not record["classes"]
-        source = inspect(given, None if new_classifier or untried else len(record["classes"]))
-        try:
-            if untried:
-                trial = Trial(stated_framing(preprocess) or usual_framings(source, preprocess, False)[0])
-            else:
-                labels = np.array(record["labels"])
-                trial = try_framings(source, preprocess, photo, labels, record["classes"], new_classifier)
-        except REFUSALS as error:
-            raise OfframpError(f"ONNX Runtime cannot run it on these images: {error}") from error
-    if not preprocess.resize:
-        note("%s: preprocess has no resize, so it gets photos as {%s}.", name, trial.framing)
-    write_json(out / TRIAL_FILE, asdict(trial))
 
 
 def usual_framings(source: Source, how: Preprocess, square_photos: bool) -> list[Framing]:
@@ -116,34 +70,34 @@ def try_framings(
     images = {framing: Split(part, labels[:count]) for framing, part in zip(framings, pixels, strict=True)}
 
     @cache
-    def outcome(framing: Framing) -> Outcome:
+    def attempt(framing: Framing) -> Attempt:
         twin = next(
             other for other in framings if np.array_equal(images[other].images, images[framing].images)
         )
         new_classes = len(classes) if new_classifier else None
-        return outcome_of(model, images[framing], new_classes) if twin == framing else outcome(twin)
+        return attempt_of(model, images[framing], new_classes) if twin == framing else attempt(twin)
 
     def beats(rival: Framing, other: Framing) -> bool:
         if not stated:
-            return outcome(rival).fits_better_than(outcome(other))
-        may = new_classifier or outcome(other).may_be_beaten(
-            lambda rows: outcome_of(model, images[rival].take(rows))
+            return attempt(rival).fits_better_than(attempt(other))
+        may = new_classifier or attempt(other).may_be_beaten(
+            lambda rows: attempt_of(model, images[rival].take(rows))
         )
-        return may and outcome(rival).clearly_beats(outcome(other))
+        return may and attempt(rival).clearly_beats(attempt(other))
 
     usual = usual_framings(source, how, squares == count)
     chosen, objection = own or usual[0], None
     if better := [rival for rival in usual if rival != chosen and beats(rival, chosen)]:
-        best = max(better, key=lambda rival: outcome(rival).log_likelihoods.mean())
+        best = max(better, key=lambda rival: attempt(rival).log_likelihoods.mean())
         if stated:
             objection = (
-                f"it scores {outcome(stated).accuracy:.1%} with preprocess: {{{stated}}}, but "
-                f"{outcome(best).accuracy:.1%} with {{{best}}}. That is probably how it was trained."
+                f"it scores {attempt(stated).accuracy:.1%} with preprocess: {{{stated}}}, but "
+                f"{attempt(best).accuracy:.1%} with {{{best}}}. That is probably how it was trained."
             )
         else:
             chosen = best
-    other = outcome(chosen.with_aspect(not chosen.keeps_aspect))
-    return Trial(chosen, outcome(chosen).clearly_beats(other), objection)
+    other = attempt(chosen.with_aspect(not chosen.keeps_aspect))
+    return Trial(chosen, attempt(chosen).clearly_beats(other), objection)
 
 
 def _framed(photo: NDArray[np.uint8], framings: Iterable[Framing]) -> list[NDArray[np.uint8]]:

@@ -180,4 +180,4 @@ def with_logits(model: ModelProto, order: list[int] | None, sample: np.ndarray) 
     x = graph.add("Reshape", x, graph.integers(1, scores.shape[1]), output="" if order else LOGITS)
     if order:
         graph.add("Gather", x, graph.integers(*order), axis=1, output=LOGITS)
-    return simplified(graph.model(model.graph.input, [LOGITS], opset_of(model)))
+    return simplified(graph.like(model, [LOGITS]))

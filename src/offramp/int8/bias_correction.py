@@ -9,6 +9,9 @@ from onnx import ModelProto, NodeProto
 
 from offramp.training.torch_graph import TorchGraph
 
+_LARGEST_BIAS = 3 * 2**29
+"""The rest of 32 bits is for the products that are added to it."""
+
 
 @torch.no_grad()
 def bias_corrected(quantised: ModelProto, original: ModelProto, images: NDArray[Any]) -> ModelProto:
@@ -25,6 +28,9 @@ def bias_corrected(quantised: ModelProto, original: ModelProto, images: NDArray[
     TorchGraph(original).eval()(batch, remember)
     net = TorchGraph(quantised).eval()
     dequantisers = {n.output[0]: n for n in quantised.graph.node if n.op_type == "DequantizeLinear"}
+    for node in quantised.graph.node:
+        if node.name in means and dequantisers.keys() >= set(node.input[1:]):
+            _make_room(*(net.values[x] for name in node.input[1:] for x in dequantisers[name].input[:2]))
 
     def correct(node: NodeProto, result: torch.Tensor) -> None:
         if node.name not in means:
@@ -32,10 +38,24 @@ def bias_corrected(quantised: ModelProto, original: ModelProto, images: NDArray[
         shift = means[node.name] - channel_means(result)
         if source := dequantisers.get(node.input[2]):
             bias, scale = (net.values[name] for name in source.input[:2])
-            bias.copy_((bias + (shift / scale).round()).clamp(-(2**30), 2**30))
+            steps = (bias + (shift / scale).double().round()).clamp(
+                -_LARGEST_BIAS, _LARGEST_BIAS
+            ).int() - bias
+            bias += steps
+            shift = steps * scale
         else:
             net.values[node.input[2]] += shift
         result += shift.reshape(-1, *[1] * (result.ndim - 3))
 
     net(batch, correct)
     return net.to_onnx()
+
+
+def _make_room(
+    weights: torch.Tensor, scale: torch.Tensor, bias: torch.Tensor, bias_scale: torch.Tensor
+) -> None:
+    """Double the steps of channels whose bias fills its 32 bits, as it does where the weights have died."""
+    if (full := bias.abs() > 2**30).any():
+        for values, step in ((weights, scale), (bias, bias_scale)):
+            values[full] = (values[full] / 2).round().to(values.dtype)
+            step[full] *= 2

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, numpy_helper
 from scipy.cluster.hierarchy import DisjointSet
 
-from offramp.graphs.edit import Builder, opset_of, settings_of, tensor_shapes
+from offramp.graphs.edit import Builder, settings_of, tensor_shapes
 
 
 @dataclass(frozen=True)
@@ -74,5 +74,4 @@ class ChannelEditor:
             self._values[node.input[slot]] = changed
 
     def model(self) -> ModelProto:
-        graph = self._model.graph
-        return self._graph.model(graph.input, [output.name for output in graph.output], opset_of(self._model))
+        return self._graph.like(self._model)

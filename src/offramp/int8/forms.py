@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import ModelProto, helper, numpy_helper
 
-from offramp.graphs.edit import Builder, opset_of, settings_of
+from offramp.graphs.edit import Builder, settings_of
 from offramp.int8.stems import with_wide_stems
 
 Form = tuple[str, ...]
@@ -27,8 +27,7 @@ class _Editor(Builder):
         self.makers = {node.output[0]: node for node in self.nodes}
 
     def edited(self) -> ModelProto:
-        graph = self._model.graph
-        return self.model(graph.input, [output.name for output in graph.output], opset_of(self._model))
+        return self.like(self._model)
 
 
 def dequantised(values: NDArray[Any], scale: NDArray[Any], zero: NDArray[Any], axis: int) -> NDArray[Any]:

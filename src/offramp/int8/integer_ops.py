@@ -5,7 +5,7 @@ from collections.abc import Container
 import numpy as np
 from onnx import ModelProto, helper, numpy_helper
 
-from offramp.graphs.edit import Builder, opset_of, settings_of, tensor_shapes
+from offramp.graphs.edit import Builder, settings_of, tensor_shapes
 
 _SHRINK = 6**-0.5
 
@@ -25,7 +25,7 @@ def with_clipped_gates(model: ModelProto) -> ModelProto:
             )
             limits = graph.constant(0), graph.constant(1)
             node.CopyFrom(helper.make_node("Clip", [node.input[0], *limits], node.output, node.name))
-    return graph.model(model.graph.input, [output.name for output in model.graph.output], opset_of(model))
+    return graph.like(model)
 
 
 def with_convolved_hard_swish(model: ModelProto, results: Container[str]) -> ModelProto:
@@ -40,7 +40,7 @@ def with_convolved_hard_swish(model: ModelProto, results: Container[str]) -> Mod
             graph.add("Mul", x, graph.add("HardSigmoid", gate, alpha=1 / 6), output=node.output[0])
         else:
             graph.nodes.append(node)
-    return graph.model(model.graph.input, [output.name for output in model.graph.output], opset_of(model))
+    return graph.like(model)
 
 
 def with_integer_hard_swish(model: ModelProto) -> tuple[ModelProto, dict[str, float]]:
@@ -66,4 +66,4 @@ def with_integer_hard_swish(model: ModelProto) -> tuple[ModelProto, dict[str, fl
         gate = graph.add("Add", u, graph.constant(3 * _SHRINK))
         gate = graph.add("Clip", gate, graph.constant(0), graph.constant(6 * _SHRINK))
         graph.add("Mul", u, gate, output=node.output[0])
-    return graph.model(model.graph.input, outputs, opset_of(model)), floors
+    return graph.like(model, outputs), floors

@@ -37,15 +37,20 @@ _BETWEEN_LAYERS = (
 
 
 @dataclass(frozen=True)
-class Quantised:
+class Judged:
     model: ModelProto
-    narrow: ModelProto
-    """The same with 7-bit weights."""
-    variant: str
     error: float
     """How far its logits are from the float model's, relative to their spread."""
     changed: float
     """The share of images for which its last level gives another answer."""
+
+
+@dataclass(frozen=True)
+class Quantised:
+    variant: str
+    full: Judged
+    narrow: Judged
+    """The same with 7-bit weights."""
 
 
 def quantised(model: ModelProto, images: NDArray[np.uint8]) -> Quantised:
@@ -61,23 +66,27 @@ def quantised(model: ModelProto, images: NDArray[np.uint8]) -> Quantised:
         node.name = f"{node.op_type}_{at}"
     ranges, in_float = ranges_of(model, calibration, floors), _float_ends(model) + _small_dense(model)
 
-    def corrected(integer: ModelProto) -> ModelProto:
+    def judge(integer: ModelProto) -> Judged:
+        results = Runner(integer)(judged)
+        changed = np.mean(results[-1].argmax(axis=1) != expected[-1].argmax(axis=1))
+        return Judged(integer, max(map(relative_error, results, expected)), float(changed))
+
+    def closest(integer: ModelProto) -> Judged:
+        """Correcting the biases helps most nets, and harms some whose features are sparse."""
+        tried = [judge(integer)]
         with suppress(Unsupported):
-            return bias_corrected(integer, model, calibration[::4])
-        return integer
+            tried.append(judge(bias_corrected(integer, model, calibration[::4])))
+        return min(tried, key=lambda one: one.error)
 
     def variant(name: str, operators: tuple[str, ...], also_in_float: list[str]) -> Quantised:
         given = model, ranges, [*LAYERS, *operators], in_float + also_in_float
-        integer, narrow = (corrected(_converted(*given, bits)) for bits in (8, 7))
-        results = Runner(integer)(judged)
-        changed = np.mean(results[-1].argmax(axis=1) != expected[-1].argmax(axis=1))
-        return Quantised(integer, narrow, name, max(map(relative_error, results, expected)), float(changed))
+        return Quantised(name, *(closest(_converted(*given, bits)) for bits in (8, 7)))
 
-    if (fast := variant("all layers", _BETWEEN_LAYERS, [])).error <= POOR_ERROR:
+    if (fast := variant("all layers", _BETWEEN_LAYERS, [])).full.error <= POOR_ERROR:
         return fast
     depthwise = [node.name for node in model.graph.node if settings_of(node).get("group", 1) > 1]
     careful = variant("only dense layers and plain convolutions", ("Relu", "Clip"), depthwise)
-    return careful if careful.error < fast.error / 1.5 else fast
+    return careful if careful.full.error < fast.full.error / 1.5 else fast
 
 
 def _converted(

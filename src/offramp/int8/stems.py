@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, numpy_helper
 
-from offramp.graphs.edit import Builder, opset_of, settings_of, tensor_shapes
+from offramp.graphs.edit import Builder, settings_of, tensor_shapes
 
 CELL = 4
 
@@ -37,7 +37,7 @@ def with_wide_stems(model: ModelProto) -> ModelProto:
         stem = stems.get(node.input[0]) if node.op_type == "QuantizeLinear" else None
         if not (stem and _add_wide(graph, stem, node)):
             graph.nodes.append(node)
-    return graph.model(model.graph.input, [output.name for output in model.graph.output], opset_of(model))
+    return graph.like(model)
 
 
 def _stems(model: ModelProto) -> Iterator[tuple[str, _Stem]]:

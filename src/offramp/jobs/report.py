@@ -1,6 +1,5 @@
 """Gather what the other jobs stored into a study for each data set and device, and write the report."""
 
-import csv
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import quote
@@ -101,10 +100,8 @@ def open_study(
 
 def _labelling(folder: Path, dataset: str) -> Labelling:
     """The user opens the copies that lie beside the job's folder."""
-    with (folder / f"{dataset}.csv").open(encoding="utf-8", errors="surrogateescape", newline="") as file:
-        images = sum(1 for _ in csv.DictReader(file))
     listing, page = (folder.with_name(f"{dataset}.{kind}") for kind in ("csv", "html"))
-    return Labelling(images, listing, page, quote(f"{page.parent.name}/{page.name}"))
+    return Labelling(listing, page, quote(f"{page.parent.name}/{page.name}"))
 
 
 def _place_of(deployed: Path) -> tuple[Path, str, str]:

@@ -1,1 +1,1 @@
-"""The kinds of level, and their scores."""
+"""The kinds of cheap level: where each starts from, and how long it trains."""

@@ -29,13 +29,15 @@ def in_int8(
     integer, narrow, twins, about = {}, {}, [], dict[str, Any]()
     for name, graph in trunks.items():
         result = quantised(graph, shrunk(images, input_size(graph)))
-        log.info("%s in INT8, with %s: error %.3f", name, result.variant, result.error)
-        integer[name], narrow[name] = result.model, result.narrow
-        about[name] = {"variant": result.variant, "error": result.error}
+        full, errors = result.full, {"error": result.full.error, "narrow_error": result.narrow.error}
+        log.info("%s in INT8, with %s: %s", name, result.variant, errors)
+        integer[name], narrow[name] = full.model, result.narrow.model
+        about[name] = {"variant": result.variant} | errors
         # Clipping can move the scores of unlikely classes far, and leave the answers as they were.
-        if result.error > WORST_ERROR and result.changed >= MOST_CHANGED:
-            about[name]["refused"] = f"its logits differ from the float model's by {result.error:.0%}"
-        if result.error > GOOD_ERROR:
+        if full.error > WORST_ERROR and full.changed >= MOST_CHANGED:
+            about[name]["refused"] = f"its logits differ from the float model's by {full.error:.0%}"
+        # A device may take either graph.
+        if max(errors.values()) > GOOD_ERROR:
             integer[twin := name + FLOAT_TWIN] = graph
             last = next(level for level in levels if level.name == name)
             twins.append(replace(last, name=twin, trunk=twin, kind="scout"))

@@ -1,8 +1,8 @@
 """Set up Keras for a job."""
 
-from pathlib import Path
-
 import keras
+
+from offramp.processor import has_bfloat16
 
 
 def start(seed: int) -> None:
@@ -14,8 +14,5 @@ def start(seed: int) -> None:
 
 
 def training_dtype() -> str:
-    """Train in bfloat16 on CPUs that have instructions for it; elsewhere it is emulated, and slower."""
-    cpu = Path("/proc/cpuinfo")
-    has_bfloat16 = cpu.exists() and "avx512_bf16" in cpu.read_text()
     on_gpu = any(not device.startswith("cpu") for device in keras.distribution.list_devices())
-    return "mixed_bfloat16" if has_bfloat16 and not on_gpu else "float32"
+    return "mixed_bfloat16" if has_bfloat16() and not on_gpu else "float32"

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import keras
@@ -14,15 +13,10 @@ import tf2onnx
 from numpy.typing import NDArray
 from tf2onnx.handler import tf_op
 
-from offramp.data.prepared import open_prepared
-from offramp.errors import OfframpError, about
+from offramp.errors import OfframpError
 from offramp.graphs.edit import LOGITS, MIN_OPSET, PIXELS, Builder, float_tensor
 from offramp.graphs.folding import simplified
-from offramp.graphs.inference import CHECK_IMAGES, Runner, require_same
-from offramp.models.files import load_keras, load_saved_model
-from offramp.models.origins import from_function
-from offramp.models.saving import WEIGHTS
-from offramp.stored import read_json
+from offramp.graphs.inference import Runner, require_same
 
 
 def to_onnx(
@@ -109,33 +103,3 @@ def _canonical(model: onnx.ModelProto) -> onnx.ModelProto:
     graph = Builder("")
     graph.include(onnx.helper.make_model(onnx.helper.make_graph(ordered, "", [], [], constants)), "", names)
     return graph.model(model.graph.input, [LOGITS], MIN_OPSET)
-
-
-def export(
-    out: Path,
-    data: Path,
-    name: str,
-    file: Path | None = None,
-    trained: Path | None = None,
-    function: str | None = None,
-) -> None:
-    """Take the user's `file`, or the train rule's folder. A `function`'s model may have layers of its own."""
-    prepared = open_prepared(data)
-    with about(f"models.{name}"):
-        if file and file.is_dir():
-            model, (_, *shape) = load_saved_model(file)
-        elif trained and function:
-            shape = read_json(trained / "input.json")["shape"]
-            model = from_function(function, tuple(shape), len(prepared.classes))
-            model.load_weights(trained / "model" / WEIGHTS)
-        else:
-            model = load_keras(trained / "model" if trained else Path(str(file)))
-            shape = model.inputs[0].shape[1:]
-        images = prepared.examples.spread(CHECK_IMAGES).images
-        # Real images at the model's size; their exact preprocessing does not matter to this check.
-        rows, columns, channels = (
-            np.arange(want or have) * have // (want or have)
-            for want, have in zip(shape, images.shape[1:], strict=True)
-        )
-        sample = images[:, rows][:, :, columns][..., channels]
-        onnx.save(to_onnx(model, sample, "it", len(prepared.classes)), out / "model.onnx")

@@ -15,17 +15,16 @@ from offramp.config.dataset import Augmentation
 from offramp.config.preprocess import Preprocess
 from offramp.config.training import Training
 from offramp.data.augment import augmented
-from offramp.data.prepared import Prepared, Split, open_prepared
-from offramp.errors import OfframpError, about
+from offramp.data.prepared import Prepared, Split
+from offramp.errors import OfframpError
 from offramp.framing.views import on_stored_images
 from offramp.linear import MOST_IMAGES, fitted_layer
 from offramp.models import backend
 from offramp.models.feeding import preprocessed
 from offramp.models.loop import Batch, fit
 from offramp.models.origins import origin
-from offramp.models.saving import build_for_training, in_float32, save
+from offramp.models.saving import build_for_training, in_float32
 from offramp.models.taps import Taps
-from offramp.stored import write_json
 from offramp.training.batches import History, shuffled_batches, steps_per_epoch
 from offramp.zoo import recipes
 
@@ -34,36 +33,34 @@ WATCHED_IMAGES = 512
 Feed = Callable[[NDArray[np.uint8]], NDArray[np.float32]]
 
 
-def train(
-    out: Path,
-    scratch: Path,
-    data: Path,
+def trained_network(
+    data: Prepared,
     name: str,
     training: Training,
     augment: Augmentation,
     seed: int,
-    preprocess: Preprocess = Preprocess(),
-    joint: Joint | None = None,
-    file: Path | None = None,
-) -> None:
+    preprocess: Preprocess,
+    joint: Joint | None,
+    file: Path | None,
+    scratch: Path,
+) -> tuple[keras.Model, Preprocess, History]:
+    """Also return all of the preprocessing that it needs. With no epochs, its history is empty."""
     backend.start(seed)
-    prepared, curves = open_prepared(data), {}
+    build, preprocess = origin(training, file, preprocess, data.image_shape, len(data.classes))
+    model, history = build_for_training(build), []
     if training.epochs != 0:
-        prepared.to_learn_from(name)
-    with about(f"models.{name}"):
-        build, preprocess = origin(training, file, preprocess, prepared.image_shape, len(prepared.classes))
-        model = build_for_training(build)
-        shape = tuple(side or 0 for side in model.inputs[0].shape[1:])
-        if training.epochs != 0:
-            feed = partial(
-                preprocessed, how=on_stored_images(preprocess, prepared.framing), model_shape=shape
-            )
-            if file or training.weights:
-                _fit_last_layer(model, feed, prepared.train.spread(MOST_IMAGES))
-            curves[name] = _trained(model, feed, prepared, training, joint, augment, seed, name, scratch)
-    save(in_float32(model, build), out / "model", weights_only=bool(training.function_file))
-    write_json(out / "history.json", {"curves": curves})
-    write_json(out / "input.json", {"preprocess": preprocess.model_dump(), "shape": shape})
+        feed = partial(
+            preprocessed, how=on_stored_images(preprocess, data.framing), model_shape=input_shape(model)
+        )
+        if file or training.weights:
+            _fit_last_layer(model, feed, data.train.spread(MOST_IMAGES))
+        history = _trained(model, feed, data, training, joint, augment, seed, name, scratch)
+    return in_float32(model, build), preprocess, history
+
+
+def input_shape(model: keras.Model) -> tuple[int, ...]:
+    """Free sides read as 0."""
+    return tuple(side or 0 for side in model.inputs[0].shape[1:])
 
 
 def _trained(

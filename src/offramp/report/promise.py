@@ -10,7 +10,7 @@ from offramp.report.study import Study
 
 
 def promise_of(study: Study) -> str:
-    return " ".join(filter(None, [_proven(study), _basis(study), _on_test(study)]))
+    return " ".join(filter(None, [_proven(study), unlabelled_basis(study), _on_test(study)]))
 
 
 def is_kept(study: Study, plan: Tested) -> bool:
@@ -54,12 +54,12 @@ def _proven(study: Study) -> str:
     return f"It {' and '.join(claims)} against {name}, {sure}. {shown}."
 
 
-def _basis(study: Study) -> str:
+def unlabelled_basis(study: Study) -> str:
     record = study.recommendation
     if not (unlabelled := record["unlabelled_proof_images"]) or not _promised(study)[0]:
         return ""
     if record["labelled_only"]:
-        return f"The {unlabelled:,} unlabelled ones will count once more of them have answers."
+        return f"The {unlabelled:,} unlabelled proof images will count once more of them have answers."
     return (
         f"{unlabelled:,} proof images came without a label, and {record['answers']:,} of those have an "
         "answer. Any other counts as lost if its answer changes."

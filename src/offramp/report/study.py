@@ -51,9 +51,8 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True)
 class Labelling:
-    """The images of a data set whose labels would help on any device."""
+    """Where a data set's images are listed, if their labels would help on any device."""
 
-    images: int
     listing: Path
     page: Path
     link: str

@@ -1,22 +1,16 @@
 """The best plan for one λ: choose the chain, search its thresholds with GP-UCB, and finish exactly."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
-from functools import partial
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from offramp.cascade.plan import Choice, Plan
-from offramp.cascade.scores import Scores
-from offramp.cascade.tables import Pair, open_pairs
-from offramp.config.search import Objective
+from offramp.cascade.plan import Plan
 from offramp.search.bayes import minimise
 from offramp.search.chains import shortlist
 from offramp.search.problem import Point, Problem
 from offramp.search.sweep import FINE_CELLS, best_on, best_shared, even_grids, swept
-from offramp.stored import write_json
 
 BEAM_WIDTH, FINISHED_CHAINS = 10, 6
 
@@ -82,36 +76,3 @@ def tune(
     return Tuned(
         best, trade_off.of(best), [trade_off.of(point) for point in tried], shared, trade_off.of(shared)
     )
-
-
-def _with_labels(pair: Pair) -> Scores:
-    """Where labels are few, the answers of the largest whole model stand in for the others."""
-    if (scores := pair.scores("val")).has_enough_labels:
-        return scores.labelled
-    levels = [pair.table.levels[name] for name in pair.table.costs]
-    return scores.or_answers_of(max(levels, key=lambda level: (level.kind == "whole", level.macs)).name)
-
-
-def tune_plans(
-    out: Path,
-    costs: list[Path],
-    scores: list[Path],
-    name: str,
-    lam: float,
-    precisions: list[str],
-    objective: Objective,
-    evaluations: int,
-    seed: int,
-    real_cost: Callable[[str, str, Plan], float] | None = None,
-) -> None:
-    plans = []
-    for key, pair in open_pairs(costs, scores).items():
-        if pair.precision not in precisions:
-            continue
-        measured = partial(real_cost, *key) if real_cost else None
-        problem = Problem(_with_labels(pair), pair.table, objective)
-        tuned = tune(problem, lam, evaluations, seed, measured)
-        found = {"objective": tuned.value, "trace": tuned.trace}
-        shared = {"shared_plan": asdict(tuned.shared.plan), "shared_objective": tuned.shared_value}
-        plans.append(asdict(Choice(*key, tuned.best.plan)) | found | shared)
-    write_json(out / "plans.json", {"name": name, "lambda": lam, "plans": plans})

@@ -7,7 +7,8 @@ from onnx import ModelProto
 
 from offramp.framing.views import USUAL_SIDE
 from offramp.models.export import to_onnx
-from offramp.models.files import load_keras, load_saved_model
+from offramp.models.files import load_keras
+from offramp.models.saved_model import load_saved_model
 from offramp.sources.convert import Converted, Origin
 
 

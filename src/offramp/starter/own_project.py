@@ -21,6 +21,9 @@ from offramp.starter.sample import require_absent
 from offramp.workflow.user_files import external_weights
 
 DATASET, MODEL = "photos", "mine"
+UNLABELLED_SPLIT = Line(
+    "split", "unlabelled", "The model may have seen the labelled images, so none is held out."
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,9 @@ def init_own(asked: Request, stage: Callable[[str], None] = lambda name: None) -
         dataset = _dataset_lines(asked, paths, photos, model, found)
     lines = own_part(DATASET, dataset, MODEL, _model_lines(asked, model, found))
     asked.folder.mkdir(parents=True, exist_ok=True)
-    file.write_text("\n".join([*lines, usual_part(has_labels=bool(photos))]), "utf-8")
+    file.write_text(
+        "\n".join([*lines, usual_part(has_labels=bool(photos) and UNLABELLED_SPLIT not in dataset)]), "utf-8"
+    )
     where = "" if asked.folder == Path() else f", in {asked.folder}"
     # A list of classes may take many lines.
     shown = [line.partition("\n")[0] + " ..." * ("\n" in line) for line in lines]
@@ -123,7 +128,9 @@ def _dataset_lines(
     is_published = found.new_classifier and is_name(Path(str(model.file))) and not model.weights_file
     if asked.unseen or (is_published and photos and not photos.have_held_out):
         lines.append(Line("unseen_by_model", True, "The model has trained on none of these images."))
-    elif photos and not photos.have_held_out and "unlabelled" not in paths:
+    elif photos and not photos.have_held_out and "unlabelled" in paths:
+        lines.append(UNLABELLED_SPLIT)
+    elif photos and not photos.have_held_out:
         raise OfframpError(
             f"{asked.images} has no val or test folder, and if the model has trained on these images, every "
             "figure would be inflated. Add --held-out FOLDER, with labelled images that it has not seen, or "

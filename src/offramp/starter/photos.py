@@ -14,8 +14,8 @@ from offramp.data.archives import is_archive
 from offramp.data.collection import Collection, Rows
 from offramp.data.labels.folders import places
 from offramp.data.labels.tables import is_label_table
-from offramp.data.prepare import split_up
 from offramp.data.splits import choosing_rows
+from offramp.data.splitting import split_up
 from offramp.data.walking import data_files, is_image, is_table
 
 

@@ -14,7 +14,7 @@ from offramp.errors import OfframpError
 from offramp.framing.views import stated_framing
 from offramp.importers.checks import is_near_chance
 from offramp.importers.class_order import best_order, evident_order, in_evident_order, is_certain
-from offramp.importers.evidence import TRIAL_IMAGES, Outcome, outcome_of
+from offramp.importers.evidence import TRIAL_IMAGES, Attempt, attempt_of
 from offramp.importers.feeding_checks import other_scales
 from offramp.importers.geometry import try_framings, usual_framings
 from offramp.importers.onnx_file import source_scores
@@ -54,9 +54,9 @@ class Trials:
         scores = source_scores(self.source, self._in_graph(how), images.images)
         return np.log(scores + 1e-20) if scores.min() >= 0 and scores.max() <= 1 else scores
 
-    def _in_order(self, logits: NDArray[np.float32], names: list[str], images: Split) -> Outcome:
+    def _in_order(self, logits: NDArray[np.float32], names: list[str], images: Split) -> Attempt:
         places = {name: at for at, name in enumerate(names)}
-        return Outcome(logits[:, [places[name] for name in self.classes]], images.labels)
+        return Attempt(logits[:, [places[name] for name in self.classes]], images.labels)
 
     def scales(self) -> list[Preprocess]:
         others = other_scales(self.start, self.source.shape[2])
@@ -70,29 +70,29 @@ class Trials:
         for how in scales:
             graph = wrapped(self.source, self._in_graph(how), images.images.shape[1:])
             outcomes.append(
-                outcome_of(with_logits(graph, None, images.images[:8]), images, len(self.classes))
+                attempt_of(with_logits(graph, None, images.images[:8]), images, len(self.classes))
             )
         return scales[_best(outcomes)]
 
     def scale_and_order(self, scales: list[Preprocess], orders: list[list[str]]) -> Preprocess:
         """Both lists start with the likeliest, which is kept unless another fits better."""
         for count in (FIRST_LOOK, SECOND_LOOK):
-            images, tried = self._first(count), list[tuple[Preprocess, Outcome]]()
+            images, tried = self._first(count), list[tuple[Preprocess, Attempt]]()
             for how in scales:
                 logits = self._logits(how, images)
                 outcomes = [self._in_order(logits, names, images) for names in orders]
                 best = _best(outcomes)
                 tried.append((how.model_copy(update={"classes": orders[best]}), outcomes[best]))
             # Otherwise the right scale in a wrong order could lose to a wrong scale.
-            mended = [in_evident_order(outcome) for _, outcome in tried]
-            most = max(outcome.accuracy for outcome in mended)
+            mended = [in_evident_order(attempt) for _, attempt in tried]
+            most = max(attempt.accuracy for attempt in mended)
             scales = [how for how, one in zip(scales, mended, strict=True) if one.accuracy > most - _HOPELESS]
             if len(scales) == 1 and most > 0.5:
                 break
-        how, outcome = tried[_best(mended)]
-        if is_near_chance(outcome):
+        how, attempt = tried[_best(mended)]
+        if is_near_chance(attempt):
             return self._with_learnt_order(self._scale_in_any_order(), orders[0])
-        is_in_order = (evident_order(outcome) == np.arange(len(self.classes))).all()
+        is_in_order = (evident_order(attempt) == np.arange(len(self.classes))).all()
         return how if is_in_order else self._with_learnt_order(how, how.classes or self.classes)
 
     def _scale_in_any_order(self) -> Preprocess:
@@ -100,20 +100,20 @@ class Trials:
             self._split(self.photos.of_each_class(_EACH_SAMPLED, _SAMPLED_CLASSES)),
             self.scales(),
         )
-        outcomes = [Outcome(self._logits(how, images), images.labels) for how in scales]
-        return scales[_best([Outcome(one.logits[:, best_order(one)], one.labels) for one in outcomes])]
+        outcomes = [Attempt(self._logits(how, images), images.labels) for how in scales]
+        return scales[_best([Attempt(one.logits[:, best_order(one)], one.labels) for one in outcomes])]
 
     def _with_learnt_order(self, how: Preprocess, names: list[str]) -> Preprocess:
         each = int(np.clip(_MOST_ORDERING_PHOTOS // len(names), *_EACH_CLASS))
         images = self._split(self.photos.of_each_class(each))
-        outcome = self._in_order(self._logits(how, images), names, images)
-        order = evident_order(outcome)
-        if is_near_chance(Outcome(outcome.logits[:, order], outcome.labels)):
+        attempt = self._in_order(self._logits(how, images), names, images)
+        order = evident_order(attempt)
+        if is_near_chance(Attempt(attempt.logits[:, order], attempt.labels)):
             raise OfframpError(
                 "it scores near chance on these images with every usual preprocessing and class order. "
                 "Check that they are of its classes. To fit it to other classes, add --new-classifier."
             )
-        if not is_certain(order, outcome):
+        if not is_certain(order, attempt):
             raise OfframpError(
                 "its outputs are in another order than the classes, and the images do not show which. Put "
                 "a labels.txt beside it, with the name of each output's class on a line."
@@ -137,7 +137,7 @@ class Trials:
         return {"resize": trial.framing.resize, "crop": trial.framing.crop}
 
 
-def _best(outcomes: list[Outcome]) -> int:
+def _best(outcomes: list[Attempt]) -> int:
     """Return 0, unless another fits better than the first."""
-    better = [at for at, outcome in enumerate(outcomes) if at and outcome.fits_better_than(outcomes[0])]
+    better = [at for at, attempt in enumerate(outcomes) if at and attempt.fits_better_than(outcomes[0])]
     return max(better, key=lambda at: outcomes[at].log_likelihoods.mean(), default=0)

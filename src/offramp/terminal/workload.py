@@ -14,14 +14,15 @@ from offramp.config.model import Model
 from offramp.config.settings import Settings
 from offramp.data.photos import ENOUGH_FOR_SCRATCH, LEAST_SIDE
 from offramp.data.prepared import open_prepared
-from offramp.levels.budget import BATCH_SIZE, LONGER, tuning_steps
+from offramp.levels.budget import BATCH_SIZE, LONGER, head_steps, scout_steps, tuning_steps
+from offramp.processor import clips_int8_sums
 from offramp.stored import read_json
 
 INFERENCE_S = 1e-11
 """For one unit of `work_of`."""
 _SCOUT_INFERENCE_S = 1.7e-11
 """Small nets on small images use the CPU less well."""
-_TRAINING_S, _TRAINING_IMAGE_S = 8.2e-11, 2.3e-3
+_TRAINING_S, _TRAINING_IMAGE_S = 7e-11, 2.3e-3
 _DECODING_S, _FRAMING_S = 1.2e-3, 1.6e-3
 _PYTHON_S, _TORCH_S, _TENSORFLOW_S = 1, 3, 5
 """To start a job that loads these."""
@@ -63,6 +64,7 @@ class Workload:
         self._rungs = usual if sizes.rungs is None else sizes.rungs
         self._levels_s = self._one_s + _SCOUT_INFERENCE_S * sum(self._rungs)
         self._in_int8 = wildcards.get("precision") == "int8"
+        self._device = settings.measured_devices.get(wildcards.get("device", ""))
 
     def of(self, rule: str) -> Load:
         """Each method below is named for a rule."""
@@ -98,20 +100,23 @@ class Workload:
     def _has_exits(self) -> bool:
         return not (self._are_few_photos and self._model.has_optional_exits)
 
+    @property
+    def _views(self) -> int:
+        return min(3 * self._sizes.train, 100_000) * min(LONGER[self._effort], 2)
+
     def _cache_features(self) -> Load:
-        views = min(3 * self._sizes.train, 100_000) * min(LONGER[self._effort], 2)
-        return Load(_PYTHON_S, self._has_exits * views * (self._one_s + 2e-4))
+        return Load(_PYTHON_S, self._has_exits * self._views * (self._one_s + 2e-4))
 
     def _train_heads(self) -> Load:
-        steps = self._model.heads.steps or min(1500, self._sizes.train // 4) * min(LONGER[self._effort], 3)
-        return Load(_TENSORFLOW_S + self._has_exits * 3 * (5 + 0.02 * steps))
+        steps = self._model.heads.steps or head_steps(self._views, self._effort)
+        return Load(_TORCH_S + self._has_exits * 3 * (1 + 0.02 * steps))
 
     def _train_scout(self) -> Load:
         if self._are_few_photos and self._model.has_optional_scouts:
-            return Load(_TENSORFLOW_S)
-        steps = self._model.scouts.steps or min(3000, self._sizes.train // 4) * LONGER[self._effort]
+            return Load(_TORCH_S)
+        steps = self._model.scouts.steps or scout_steps(self._sizes.train, self._effort)
         work = float(self._wildcards["size"]) * self._sizes.work
-        return Load(2 * _TENSORFLOW_S + steps * 128 * (1e-4 + _TRAINING_S / 2 * work))
+        return Load(_TORCH_S + steps * 128 * (1e-4 + _TRAINING_S / 2 * work))
 
     def _shortlist_scouts(self) -> Load:
         if not self._are_photos:
@@ -133,16 +138,20 @@ class Workload:
 
     def _make_levels(self) -> Load:
         nets = 1 + len(self._rungs)
-        return Load(
-            _PYTHON_S + nets * (10 if self._in_int8 else 0.75) + 1000 * self._in_int8 * self._levels_s
-        )
+        if self._in_int8:
+            return Load(_TORCH_S + 8 * nets, 1100 * self._levels_s)
+        return Load(_PYTHON_S + 0.75 * nets)
 
     def _score(self) -> Load:
         return Load(_PYTHON_S, self._sizes.held_out * self._levels_s * (0.8 if self._in_int8 else 1))
 
     def _profile(self) -> Load:
-        """In INT8, several forms of the model are built and tried first."""
-        return Load(8 + 500 * self._levels_s if self._in_int8 else _PYTHON_S + 100 * self._levels_s)
+        """In INT8, several forms are tried first. A device that rounds unlike the host then scores again."""
+        if not self._in_int8:
+            return Load(_PYTHON_S + 100 * self._levels_s)
+        is_host = self._device and not self._device.ssh and self._wildcards["runtime"] == "onnxruntime"
+        scored = 0 if is_host and not clips_int8_sums() else self._sizes.held_out
+        return Load(8 + (500 + 0.6 * scored) * self._levels_s)
 
     def _recommend(self) -> Load:
         return Load(3)

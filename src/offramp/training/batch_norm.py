@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from onnx import ModelProto, numpy_helper
 
-from offramp.graphs.edit import LOGITS, Builder, opset_of, tensor_shapes, unused_prefix
+from offramp.graphs.edit import LOGITS, Builder, tensor_shapes, unused_prefix
 from offramp.graphs.statistics import moments
 from offramp.training.torch_graph import TorchGraph
 
@@ -51,12 +51,11 @@ def with_batch_norms(model: ModelProto, images: NDArray[Any]) -> ModelProto:
             epsilon=_EPSILON,
             output=output,
         )
-    return graph.model(model.graph.input, [LOGITS], opset_of(model))
+    return graph.like(model, [LOGITS])
 
 
-@torch.no_grad()
 def renormalised(model: ModelProto, images: NDArray[Any]) -> ModelProto:
     """Give every batch normalisation the means and variances that it meets on these images."""
-    net = TorchGraph(model, momentum=1)
-    net(torch.from_numpy(images.astype(np.float32)))
+    net = TorchGraph(model)
+    net.fix_statistics(torch.tensor(images).float())
     return net.to_onnx()

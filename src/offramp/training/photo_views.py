@@ -13,10 +13,10 @@ _LIGHT = 0.3
 
 def photo_views(
     images: NDArray[np.uint8], size: tuple[int, int], how: Augmentation, rng: np.random.Generator
-) -> NDArray[np.float32]:
+) -> NDArray[np.uint8]:
     """Return a view of each image, of height and width `size`. With no `shift`, it is only flipped."""
     views = np.stack([_view(image, size, how, rng) for image in images])
-    return views.reshape(len(images), *size, -1).astype(np.float32)
+    return views.reshape(len(images), *size, -1)
 
 
 def _view(

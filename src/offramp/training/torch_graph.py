@@ -14,22 +14,24 @@ from offramp.graphs.edit import LAYERS, first_layer, settings_of
 from offramp.training.operators import OPERATORS
 
 _LEARNING = (*LAYERS, "BatchNormalization", "LayerNormalization")
+_ON_BATCHES = ("BatchNormalization", "Dropout")
 _ACTIVATIONS = ("Relu", "HardSwish", "Clip")
+_MOMENTUM = 0.1
+"""The weight that each training batch gets in the stored means and variances."""
 
 
 def require_trainable(model: ModelProto) -> None:
-    if unknown := sorted({node.op_type for node in model.graph.node} - {*OPERATORS, "BatchNormalization"}):
+    if unknown := sorted({node.op_type for node in model.graph.node} - {*OPERATORS, *_ON_BATCHES}):
         raise Unsupported(f"it uses {', '.join(unknown)}, which offramp cannot train")
 
 
 class TorchGraph(nn.Module):
     """The graph takes one image, and the module a batch: every tensor gets one more axis in front."""
 
-    def __init__(self, model: ModelProto, momentum: float = 0.1) -> None:
-        """`momentum` is the weight that each training batch gets in the stored means and variances."""
+    def __init__(self, model: ModelProto) -> None:
         super().__init__()
         require_trainable(model)
-        self._model, self._momentum, nodes = model, momentum, model.graph.node
+        self._model, self._momentum, nodes = model, _MOMENTUM, model.graph.node
         self._steps = [(node, settings_of(node) | {"outputs": len(node.output)}) for node in nodes]
         self._last_use = {name: at for at, node in enumerate(nodes) for name in node.input}
         # What comes before the first real layer is preprocessing, and stays as it is.
@@ -41,7 +43,7 @@ class TorchGraph(nn.Module):
         }
         self.values: dict[str, Tensor] = {}
         for index, tensor in enumerate(model.graph.initializer):
-            value = torch.from_numpy(numpy_helper.to_array(tensor).copy())
+            value = torch.tensor(numpy_helper.to_array(tensor))
             if value.ndim == 4:
                 value = value.to(memory_format=torch.channels_last)
             if tensor.name in trained and value.is_floating_point():
@@ -59,6 +61,8 @@ class TorchGraph(nn.Module):
             axes = tuple(0 if name in tensors else None for name in node.input)
             if node.op_type == "BatchNormalization":
                 results = self._normalised(attributes, *inputs)
+            elif node.op_type == "Dropout":
+                results = self._dropped(*inputs)
             else:
                 operator = partial(OPERATORS[node.op_type], attributes)
                 results = (torch.vmap(operator, axes) if 0 in axes else operator)(*inputs)
@@ -73,12 +77,22 @@ class TorchGraph(nn.Module):
                     tensors.pop(name, None)
         return tensors[graph.output[-1].name].squeeze(1)
 
+    @torch.no_grad()
+    def fix_statistics(self, batch: Tensor) -> None:
+        """Give every batch normalisation the means and variances of these inputs, and keep them so."""
+        self._momentum = 1
+        self.train()(batch)
+        self.eval()
+
     def to_onnx(self) -> ModelProto:
         model = ModelProto()
         model.CopyFrom(self._model)
         for tensor in model.graph.initializer:
-            tensor.CopyFrom(numpy_helper.from_array(self.values[tensor.name].detach().numpy(), tensor.name))
+            tensor.CopyFrom(numpy_helper.from_array(self.values[tensor.name].numpy(force=True), tensor.name))
         return model
+
+    def _dropped(self, x: Any, share: Any = 0.5, _: Any = None) -> Tensor:
+        return functional.dropout(x, float(share), self.training)
 
     def _normalised(self, attributes: dict[str, Any], x: Any, *constants: Any) -> Tensor:
         scale, bias, mean, variance = constants

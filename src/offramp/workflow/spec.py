@@ -42,7 +42,9 @@ def command(script: str, *inputs: str) -> str:
     """Return a rule's shell line. Its paths come from the environment, so a move reruns nothing."""
     named = "".join(f" --{name} {{input.{name}:q}}" for name in inputs)
     # TensorFlow leaves oneDNN off on CPUs without AVX-512, where it trains a third faster.
-    quiet = "TF_CPP_MIN_LOG_LEVEL=3 TF_ENABLE_ONEDNN_OPTS=1 TF_NUM_INTRAOP_THREADS={threads}"
-    quiet += " TF_NUM_INTEROP_THREADS=1"
+    variables = "TF_CPP_MIN_LOG_LEVEL=3 TF_ENABLE_ONEDNN_OPTS=1 TF_NUM_INTRAOP_THREADS={threads}"
+    variables += " TF_NUM_INTEROP_THREADS=1"
+    # Without huge pages, PyTorch spends a quarter of its time on page faults for its large tensors.
+    variables += " THP_MEM_ALLOC_ENABLE=1"
     program = f'"$OFFRAMP_PYTHON" "$OFFRAMP_SCRIPTS/{script}.py"'
-    return f"{quiet} OFFRAMP_PARENT=$PPID exec {program} {{params.spec:q}} {{log:q}} {{output:q}}{named}"
+    return f"{variables} OFFRAMP_PARENT=$PPID exec {program} {{params.spec:q}} {{log:q}} {{output:q}}{named}"

@@ -5,9 +5,7 @@ from typing import Any
 import keras
 from keras import layers
 
-from offramp.zoo.layouts import head_layout
-
-CONV_HEAD_SHARE = 0.07
+from offramp.graphs.layouts import CONV_DROPOUT, DENSE_DROPOUT, conv_head_layout
 
 
 def scaled(channels: int, width: float) -> int:
@@ -38,16 +36,13 @@ def flattened(x: Any, largest_side: int) -> Any:
 
 
 def head(x: Any, kind: str, hidden: int, classes: int, later_macs: float) -> Any:
-    """Return an exit's logits, from its pooled features. A `conv` head takes them channels last.
-
-    `later_macs` is what an answer here saves. An early head has the most to learn, and can afford it.
-    """
-    if kind == "conv" and len(x.shape) == 4 and min(x.shape[1:3]) >= 4:
-        for conv in head_layout(x.shape[1:], CONV_HEAD_SHARE * later_macs):
+    """Return an exit's logits, for a net that trains together with its heads. Features have channels last."""
+    if kind == "conv" and (layout := conv_head_layout(x.shape[1:], later_macs)):
+        for conv in layout:
             x = convolution(x, *conv)
-        x = layers.Dropout(0.1)(layers.Flatten()(x))
+        x = layers.Dropout(CONV_DROPOUT)(layers.Flatten()(x))
     elif kind == "linear":
         x = layers.BatchNormalization(momentum=0.9)(layers.Flatten()(x))
     else:
-        x = layers.Dropout(0.2)(dense(layers.Flatten()(x), hidden))
+        x = layers.Dropout(DENSE_DROPOUT)(dense(layers.Flatten()(x), hidden))
     return layers.Dense(classes, dtype="float32")(x)

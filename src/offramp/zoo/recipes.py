@@ -5,9 +5,9 @@ from typing import Any
 
 import keras
 
+from offramp.training.recipes import FROM_SCRATCH
 from offramp.zoo.muon import Muon
 
-PEAK_RATE = 0.012
 _FINE_TUNING_RATE, _NEW_LAYERS_FACTOR = 1e-4, 20
 
 
@@ -22,8 +22,8 @@ class _Triangle(keras.optimizers.schedules.LearningRateSchedule):
         return self.peak * keras.ops.minimum(done / 0.05, (1 - done) / 0.95)
 
 
-def fast_optimizer(steps: int, peak_rate: float = PEAK_RATE) -> keras.Optimizer:
-    optimizer = Muon(_Triangle(peak_rate, steps), weight_decay=0.1)
+def fast_optimizer(steps: int) -> keras.Optimizer:
+    optimizer = Muon(_Triangle(FROM_SCRATCH.rate, steps), weight_decay=FROM_SCRATCH.weight_decay)
     optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
     return optimizer
 

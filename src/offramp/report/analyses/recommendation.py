@@ -11,6 +11,7 @@ from offramp.config.promise import Promise
 from offramp.report.analyses.analysis import Analysis, Picture
 from offramp.report.charts.basic import Spec, lines, number
 from offramp.report.offline import data_uri
+from offramp.report.promise import is_kept, unlabelled_basis
 from offramp.report.records import Record
 from offramp.report.study import Row, Study
 
@@ -119,13 +120,7 @@ def _proof(study: Study) -> Iterator[Analysis]:
         "Plans are tested on the proof images from the safest to the cheapest. A plan's bound is the most "
         "that it may truly lose, given what was observed. The test stops at the first bound over the budget."
     )
-    if unlabelled := study.recommendation["unlabelled_proof_images"]:
-        note += (
-            f" The {unlabelled:,} proof images that came with no label are left out of the loss for now."
-            if study.recommendation["labelled_only"]
-            else f" {unlabelled:,} proof images came with no label. Where plan and reference differ on one, "
-            "it counts as lost until it gets a label."
-        )
+    note = f"{note} {unlabelled_basis(study)}".strip()
     losses = [(entry["bound"], entry["loss"]) for entry in sequence]
     chart = _bounds(losses, promise.max_accuracy_drop, f"points of {study.metric.top1} lost")
     yield Analysis("proof", "The proof", note, chart=chart)
@@ -136,7 +131,7 @@ def _proof(study: Study) -> Iterator[Analysis]:
     tested = [
         {
             "plan": f"{place}. {choice}",
-            "passed": "yes" if promise.is_kept(entry["bound"], entry["changed_bound"]) else "no",
+            "passed": "yes" if is_kept(study, entry) else "no",
             "observed loss": 100 * entry["loss"],
             "its bound": 100 * entry["bound"],
             "observed changes": 100 * entry["changed"],

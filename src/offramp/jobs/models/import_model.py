@@ -14,7 +14,7 @@ from offramp.graphs.edit import work_of
 from offramp.graphs.inference import CHECK_IMAGES, REFUSALS
 from offramp.importers.checks import check_published, is_near_chance
 from offramp.importers.class_order import carried_classes, class_order
-from offramp.importers.evidence import TRIAL_IMAGES, Outcome, outcome_of, trial_images
+from offramp.importers.evidence import TRIAL_IMAGES, Attempt, attempt_of, trial_images
 from offramp.importers.feeding_checks import check_feeding
 from offramp.importers.geometry import try_framings
 from offramp.importers.last_layer import refitted
@@ -54,7 +54,8 @@ def import_model(
             raise OfframpError(
                 "its data set has no held-out images, and if the model has trained on these, every figure "
                 "would be inflated. Give the data set val or test folders, or held_out: a folder of new "
-                "images. If the model has seen none of them, say so with unseen_by_model: true."
+                "images. If your new images have no labels, name them as unlabelled, with split: unlabelled. "
+                "If the model has seen none of these, say so with unseen_by_model: true."
             )
         stating = trained or (None if preprocess else exported)
         how = Preprocess(**read_json(stating / "input.json")["preprocess"]) if stating else preprocess
@@ -98,15 +99,15 @@ def import_model(
     write_json(out / "import.json", record)
 
 
-def _on_design_images(model: onnx.ModelProto, how: Preprocess, data: Prepared, name: str) -> Outcome | None:
+def _on_design_images(model: onnx.ModelProto, how: Preprocess, data: Prepared, name: str) -> Attempt | None:
     """Say how it scores, if any have labels. Its speed there is the first sign of how long a run takes."""
     labelled = data.design.labelled
     images = labelled.spread(MOST_DESIGN_IMAGES) if len(labelled) else data.design.spread(CHECK_IMAGES)
     with timed_work(work_of(model) * len(images)):
-        outcome = outcome_of(model, images)
+        attempt = attempt_of(model, images)
     if len(labelled):
-        note("%s scores %.1f%% on %d design images.", name, 100 * outcome.accuracy, len(images))
-        return outcome
+        note("%s scores %.1f%% on %d design images.", name, 100 * attempt.accuracy, len(images))
+        return attempt
     if len(data.train):
         note("%s: no held-out image has a label, so its accuracy is unknown.", name)
     else:
@@ -156,19 +157,19 @@ def _converted(source: Source, how: Preprocess, data: Prepared, new_classifier: 
 def _check_feeding(
     source: Source, how: Preprocess, data: Prepared, model: onnx.ModelProto, new_classifier: bool
 ) -> None:
-    def judge(other: Preprocess, images: Split) -> Outcome:
+    def judge(other: Preprocess, images: Split) -> Attempt:
         if new_classifier:
             graph = (
                 model
                 if other == how
                 else with_logits(wrapped(source, other, data.image_shape), None, images.images[:8])
             )
-            return outcome_of(graph, images, len(data.classes))
+            return attempt_of(graph, images, len(data.classes))
         if other == how:
-            return outcome_of(model, images)
+            return attempt_of(model, images)
         scores = source_scores(source, other, images.images)
         order = class_order(how.classes, data.classes, scores.shape[1])
-        return Outcome(scores[:, order or slice(None)], images.labels)
+        return Attempt(scores[:, order or slice(None)], images.labels)
 
     check_feeding(judge, how, source.shape[2], data, data.to_choose_with(trial_images(model)), new_classifier)
 
@@ -185,7 +186,7 @@ def _check_framing(trial: Trial, data: Prepared) -> None:
 
 
 def _check_above_chance(
-    model: onnx.ModelProto, data: Prepared, design: Outcome, learnt_here: bool, name: str
+    model: onnx.ModelProto, data: Prepared, design: Attempt, learnt_here: bool, name: str
 ) -> None:
     """A net that was trained here may be just a weak level, so it stops a run only as the reference."""
     if not is_near_chance(design):
@@ -193,7 +194,7 @@ def _check_above_chance(
     is_small = len(design.labels) < TRIAL_IMAGES[0]
     if learnt_here:
         log.warning("%s scores near chance. Train it for more epochs, or check the labels.", name)
-    elif not is_small or is_near_chance(outcome_of(model, data.to_choose_with(TRIAL_IMAGES[1]))):
+    elif not is_small or is_near_chance(attempt_of(model, data.to_choose_with(TRIAL_IMAGES[1]))):
         raise OfframpError(
             f"it scores {design.accuracy:.1%}, which is near chance, and no common preprocessing or class "
             "order does better. Check its preprocess, and that the images' labels are right."

@@ -24,10 +24,10 @@ from offramp.config.promise import Promise
 from offramp.data.prepared import open_prepared
 from offramp.devices.agreement import disagreement
 from offramp.devices.bench import open_bench
-from offramp.devices.measure import PlanBench
+from offramp.devices.plan_bench import PlanBench
 from offramp.digests import file_digest
 from offramp.errors import OfframpError, Unsupported
-from offramp.jobs.recommend import open_validation
+from offramp.jobs.plans.recommend import open_validation
 from offramp.proof.evidence import Evidence, Validation
 from offramp.proof.recommend import Recommendation
 from offramp.proof.shipping import by_own_answers

@@ -9,9 +9,9 @@ from offramp.cascade.tables import open_pairs
 from offramp.config.device import Device
 from offramp.config.search import Objective
 from offramp.devices.bench import open_bench
-from offramp.devices.measure import PlanBench
+from offramp.devices.plan_bench import PlanBench
 from offramp.errors import OfframpError
-from offramp.search.tune import tune_plans
+from offramp.jobs.plans.tune import tune_plans
 
 
 def tune_on_device(

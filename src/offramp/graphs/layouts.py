@@ -15,6 +15,9 @@ class Conv(NamedTuple):
 
 
 Layout = list[Conv]
+CONV_DROPOUT, DENSE_DROPOUT = 0.1, 0.2
+"""The share of features that each kind of head drops while it learns."""
+_CONV_HEAD_SHARE = 0.07
 _NARROW = 80
 
 
@@ -33,8 +36,13 @@ def scout_layout(shape: tuple[int, ...], macs: float) -> Layout:
     return _nearest(_scouts(max(math.ceil(math.log2(max(shape[:2]) / 7)), 1)), shape, macs)
 
 
-def head_layout(shape: tuple[int, ...], macs: float) -> Layout:
-    side = min(shape[:2])
+def conv_head_layout(shape: tuple[int, ...], later_macs: float) -> Layout:
+    """`later_macs` is what an answer at the exit saves. An early head has most to learn, and can afford it.
+
+    Features that are no map, or a very small one, get no convolutions.
+    """
+    if len(shape) != 3 or (side := min(shape[:2])) < 4:
+        return []
     layouts = (
         [Conv(first, stride=2)] * (side >= 12)
         + [Conv(first), Conv(last, stride=2)]
@@ -42,7 +50,7 @@ def head_layout(shape: tuple[int, ...], macs: float) -> Layout:
         for last in range(16, 257, 16)
         for first in [_rounded(last / 1.7)]
     )
-    return _nearest(layouts, shape, macs)
+    return _nearest(layouts, shape, _CONV_HEAD_SHARE * later_macs)
 
 
 def _scouts(halvings: int) -> Iterator[Layout]:

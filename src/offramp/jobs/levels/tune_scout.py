@@ -16,15 +16,14 @@ from offramp.graphs.edit import work_of
 from offramp.graphs.inference import CHECK_IMAGES
 from offramp.graphs.shrinking import input_size, shrunk
 from offramp.levels.budget import BATCH_SIZE, tuning_steps
+from offramp.levels.empty_frames import unsure_of_empty_frames
 from offramp.stored import read_json, write_json
 from offramp.training.batch_norm import with_batch_norms
-from offramp.training.empty_frames import empty_frame
-from offramp.training.fine_tuning import Schedule, fine_tuned
+from offramp.training.loop import Examples, trained
 from offramp.training.photo_views import photo_views
+from offramp.training.recipes import fine_tuning
 
-MOST_REPEATS, PHOTOS_PER_EMPTY_FRAME = 6, 16
-PRETRAINED_RATE = 1.5e-3
-"""These have more to learn than a copy has."""
+MOST_REPEATS, PLAIN_IMAGES, KEPT_VIEWS = 6, 192, 1200
 log = logging.getLogger(__name__)
 
 
@@ -50,31 +49,27 @@ def tune_scout(
             open_prepared(data).all_train,
         )
         level, size = f"{name}/{about['name']}", input_size(model)
-        rate = PRETRAINED_RATE if about["net"] else Schedule.rate
         shown = _rows_of_an_epoch(train)
-        # Empty frames follow the photos. They have no label, and the teacher is taken to favour no class.
-        empty = len(shown) // PHOTOS_PER_EMPTY_FRAME
-        labels = np.pad(train.labels[shown], (0, empty), constant_values=UNLABELLED)
-        logits = np.pad(np.load(teacher / "logits.npy")[shown], ((0, empty), (0, 0)))
-
-        def inputs(rows: NDArray[np.intp], rng: np.random.Generator) -> NDArray[np.float32]:
-            photos = train.images[shown[rows[rows < len(shown)]]]
-            frames = [empty_frame((*size, photos.shape[3]), rng) for _ in rows[len(photos) :]]
-            return np.stack([*photo_views(photos, size, augment, rng), *frames], dtype=np.float32)
-
+        examples = Examples(
+            lambda rows, rng: photo_views(train.images[shown[rows]], size, augment, rng),
+            train.labels[shown],
+            np.load(teacher / "logits.npy")[shown],
+            shrunk(train.spread(PLAIN_IMAGES).images, size),
+        )
         try:
-            model, curves[level] = fine_tuned(
+            model, curves[level] = trained(
                 with_batch_norms(model, shrunk(train.spread(CHECK_IMAGES).images, size)),
-                inputs,
-                labels,
-                logits,
-                Schedule(steps or tuning_steps(work_of(model), len(train), effort), rate, BATCH_SIZE, seed),
+                examples,
+                fine_tuning(steps or tuning_steps(work_of(model), len(train), effort), BATCH_SIZE),
+                seed,
                 f"Training {level}",
                 scratch,
             )
         except Unsupported as reason:
             log.warning("Only the last layer of %s is fitted to its size: %s.", level, reason)
-        onnx.save(model, out / "model.onnx")
+        rng = np.random.default_rng(seed)
+        views = photo_views(train.spread(KEPT_VIEWS).images, size, augment, rng)
+        onnx.save(unsure_of_empty_frames(model, views, rng), out / "model.onnx")
         write_json(out / "scout.json", {"level": level, "credit": about["credit"]})
     write_json(out / "history.json", {"curves": curves})
 

@@ -16,8 +16,9 @@ from offramp.graphs.shrinking import input_size
 from offramp.stored import write_json
 from offramp.training.batch_norm import with_batch_norms
 from offramp.training.batches import steps_per_epoch
-from offramp.training.fine_tuning import Schedule, fine_tuned
+from offramp.training.loop import Examples, trained
 from offramp.training.photo_views import photo_views
+from offramp.training.recipes import fine_tuning
 
 
 def fine_tune(
@@ -34,14 +35,16 @@ def fine_tune(
     prepared, start = open_prepared(data), onnx.load(model / "model.onnx")
     train = prepared.to_learn_from(name)
 
-    def views(rows: NDArray[np.intp], rng: np.random.Generator) -> NDArray[np.float32]:
+    def views(rows: NDArray[np.intp], rng: np.random.Generator) -> NDArray[np.uint8]:
         if are_photos(prepared):
             return photo_views(train.images[rows], input_size(start), augment, rng)
-        return augmented(train.images[rows], augment, rng).astype(np.float32)
+        return augmented(train.images[rows], augment, rng)
 
-    schedule = Schedule(epochs * steps_per_epoch(len(train), batch_size), batch_size=batch_size, seed=seed)
+    recipe = fine_tuning(epochs * steps_per_epoch(len(train), batch_size), batch_size)
     with about(f"models.{name}.epochs"):
         start = with_batch_norms(start, train.spread(CHECK_IMAGES).images)
-        tuned, history = fine_tuned(start, views, train.labels, None, schedule, f"Training {name}", scratch)
+        tuned, history = trained(
+            start, Examples(views, train.labels), recipe, seed, f"Training {name}", scratch
+        )
     onnx.save(tuned, out / "model.onnx")
     write_json(out / "history.json", {"curves": {name: history}})

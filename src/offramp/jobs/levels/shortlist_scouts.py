@@ -18,6 +18,7 @@ from offramp.errors import OfframpError, Unsupported
 from offramp.graphs.edit import work_of
 from offramp.graphs.inference import CHECK_IMAGES, REFUSALS, Runner
 from offramp.graphs.shrinking import input_size, shrunk
+from offramp.importers.evidence import attempt_of
 from offramp.importers.last_layer import refitted
 from offramp.levels.copies import at_size
 from offramp.levels.ladder import DEAREST_SHARE, Probe, ladder
@@ -55,7 +56,7 @@ def shortlist_scouts(
         ]
         probed = _probed(starts, fitting, judging, classes, work_of(whole), name)
         found = {entry[0]: entry[1:] for entry in probed}
-        rungs = ladder(list(found), _error(whole, judging), most)
+        rungs = ladder(list(found), 1 - attempt_of(whole, judging).accuracy, most)
         note(
             "%s: of %d scouts probed, these are trained: %s.",
             name,
@@ -105,11 +106,7 @@ def _probed(
                     log.info("%s cannot be used: %s", start.level(size), error)
                     continue
                 yield (
-                    Probe(start.level(size), start.net, share, _error(small, at(size)[1])),
+                    Probe(start.level(size), start.net, share, 1 - attempt_of(small, at(size)[1]).accuracy),
                     small,
                     start.credit,
                 )
-
-
-def _error(model: ModelProto, images: Split) -> float:
-    return float(np.mean(Runner(model)(images.images)[0].argmax(axis=1) != images.labels))

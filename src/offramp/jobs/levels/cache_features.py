@@ -15,7 +15,7 @@ from offramp.data.photos import are_few_photos
 from offramp.data.prepared import open_prepared
 from offramp.errors import about
 from offramp.graphs.cuts import add_pooling, classifier_inputs, find_cuts
-from offramp.graphs.edit import LOGITS, Builder, macs_to, opset_of, tensor_shapes
+from offramp.graphs.edit import LOGITS, Builder, macs_to, tensor_shapes
 from offramp.graphs.inference import CHUNK, Runner
 from offramp.progress import progress
 from offramp.stored import write_json
@@ -45,7 +45,7 @@ def cache_features(
     outputs = [f"features{index + 1}" for index in range(len(cuts))]
     for cut, output in zip(cuts, outputs, strict=True):
         add_pooling(graph, cut, kind, target, output)
-    tapped = graph.model(whole.graph.input, [*outputs, LOGITS], opset_of(whole))
+    tapped = graph.like(whole, [*outputs, LOGITS])
     onnx.save(tapped, out / "tapped.onnx")
 
     images = prepared.to_distil_from(name).images

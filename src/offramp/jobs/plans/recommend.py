@@ -14,7 +14,7 @@ from offramp.data.unlabelled.answers import read_answers
 from offramp.data.unlabelled.store import unlabelled_names
 from offramp.errors import OfframpError
 from offramp.importers.checks import is_near_chance
-from offramp.importers.evidence import Outcome
+from offramp.importers.evidence import Attempt
 from offramp.proof.design import design_proof, most_accurate
 from offramp.proof.evidence import Validation
 from offramp.proof.recommend import recommend
@@ -37,9 +37,9 @@ def recommend_plan(
         validation.scores, list(float_folders(scores)), validation.design_images
     )
     labelled = validation.scores.labelled
-    if len(labelled) and is_near_chance(outcome := Outcome(labelled.logits[reference], labelled.labels)):
+    if len(labelled) and is_near_chance(attempt := Attempt(labelled.logits[reference], labelled.labels)):
         raise OfframpError(
-            f"the reference, {reference}, scores {outcome.accuracy:.1%} on validation, which is near chance, "
+            f"the reference, {reference}, scores {attempt.accuracy:.1%} on validation, which is near chance, "
             "so a promise would mean nothing. Train it for more epochs, or check the labels."
         )
     _require_a_runtime(reference, costs)

@@ -1,10 +1,8 @@
 """Train a head for each exit, from cached features."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 import onnx
 from numpy.typing import NDArray
@@ -14,23 +12,15 @@ from offramp.cascade.routing import exit_levels, readings
 from offramp.config.coarse import Effort, Heads
 from offramp.data.prepared import open_prepared
 from offramp.graphs.edit import LOGITS, macs_to
-from offramp.graphs.inference import CHECK_IMAGES, Runner
-from offramp.models import backend
-from offramp.models.distilling import BATCH_SIZE, distil
-from offramp.models.export import to_onnx
+from offramp.graphs.inference import Runner
+from offramp.levels.budget import head_steps, steps_within
+from offramp.levels.new_nets import new_head
 from offramp.stored import read_json, write_json
-from offramp.zoo.blocks import head
+from offramp.training.loop import Examples, trained
+from offramp.training.recipes import from_scratch
 
-STEPS = {"quick": 1500, "full": 4000}
-MAX_EPOCHS = {"quick": 2, "full": 8}
-
-
-def build_head(heads: Heads, shape: tuple[int, ...], classes: int, later_macs: float) -> keras.Model:
-    """`shape` is [C, H, W], or [features] where the exit has no feature map."""
-    features = x = keras.Input(shape)
-    if heads.kind == "conv" and len(shape) == 3:
-        x = keras.layers.Permute((2, 3, 1))(x)
-    return keras.Model(features, head(x, str(heads.kind), heads.hidden, classes, later_macs))
+MOST_CONDITIONAL_EPOCHS = 20
+"""Few images may reach a late head."""
 
 
 def gain_test(cost: float, next_cost: float, reaching: float, going_on: float) -> dict[str, float]:
@@ -45,27 +35,30 @@ def train_heads(
     prepared, about = open_prepared(data), read_json(features / "features.json")
     teacher = np.load(features / "logits.npy", mmap_mode="r")
     labels = np.tile(prepared.all_train.labels, about["views"])
-    steps = heads.steps or max(min(STEPS[effort], MAX_EPOCHS[effort] * len(labels) // BATCH_SIZE), 100)
+    steps = heads.steps or head_steps(len(labels), effort)
     trunk_macs = [about["macs"] * share for share in (*(exit["share"] for exit in about["exits"]), 1)]
     curves, stages, reaching = {}, [], np.arange(len(labels))
     for index in range(1, len(about["exits"]) + 1):
         if len(reaching) < 2:
             break
-        backend.start(seed)
         cached, level = np.load(features / f"features{index}.npy", mmap_mode="r"), f"{name}/exit{index}"
         later_macs = trunk_macs[-1] - trunk_macs[index - 1]
-        net, curves[level] = distil(
-            partial(build_head, heads, cached.shape[1:], len(prepared.classes), later_macs),
+        examples = Examples(
             lambda rows, _, cached=cached, reaching=reaching: cached[reaching[rows]],  # type: ignore[misc]
-            teacher[reaching] if heads.conditional else teacher,
             labels[reaching],
-            steps=min(steps, max(20 * len(reaching) // BATCH_SIZE, 100)) if heads.conditional else steps,
-            seed=seed,
-            title=f"Training {level}",
-            scratch=scratch / f"head{index}",
-            independent=bool(heads.conditional),
+            teacher[reaching] if heads.conditional else teacher,
         )
-        graph = to_onnx(net, cached[:CHECK_IMAGES], level)
+        own_steps = (
+            steps_within(steps, MOST_CONDITIONAL_EPOCHS, len(reaching)) if heads.conditional else steps
+        )
+        graph, curves[level] = trained(
+            new_head(heads, cached.shape[1:], len(prepared.classes), later_macs, seed),
+            examples,
+            from_scratch(min(steps, own_steps), independent=bool(heads.conditional)),
+            seed,
+            f"Training {level}",
+            scratch / f"head{index}",
+        )
         if heads.conditional:
             going_on = reaching[_goes_on(graph, cached, heads.conditional.threshold)[reaching]]
             shares = {"reaching": len(reaching) / len(labels), "going_on": len(going_on) / len(labels)}

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from offramp.config.dataset import Source
-from offramp.data.prepare import split_up
 from offramp.data.splits import choosing_rows
+from offramp.data.splitting import split_up
 from offramp.stored import write_json
 
 SAMPLE_IMAGES = 600

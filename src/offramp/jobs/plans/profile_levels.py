@@ -86,7 +86,9 @@ class _Bundles:
         except Unsupported as reason:
             self.skipped[plan.levels[0]] = str(reason)
             where = f"in {library.precision} on {self._bench.board.name}"
-            log.warning("%s cannot run %s %s: %s", runtime_name(self._runtime), name, where, reason)
+            # The verdict lists what we refused ourselves, which is no fault of the runtime.
+            if library.levels[plan.levels[0]].trunk not in library.refused:
+                log.warning("%s cannot run %s %s: %s", runtime_name(self._runtime), name, where, reason)
             return False
         shares = [0, 1] if NEVER in plan.thresholds else [1]
         self.subjects[name] = Subject(name, bundle, self._opening, self._pool, shares)

@@ -100,7 +100,7 @@ def _with_heads(
         f"exit{index + 1}": (macs_to(head, [LOGITS])[0], found[index]["pooling"])
         for index, head in parts.items()
     }
-    trunk = simplified(graph.model(tapped.graph.input, [*exits, LOGITS], opset_of(tapped)))
+    trunk = simplified(graph.like(tapped, [*exits, LOGITS]))
     taps = Runner(tapped)(sample)
     for (index, head), joined in zip(parts.items(), Runner(trunk)(sample), strict=False):
         require_same("a head joined to its model", joined, Runner(head)(taps[index])[0])

@@ -1,71 +1,22 @@
-"""From a data set's source to the prepared format."""
+"""Open a data set's source, and give each image its split."""
 
 import logging
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
-from offramp.agent.run import fit_image
 from offramp.config.dataset import Source
 from offramp.data.collection import Collection, Rows
 from offramp.data.prepared import SPLITS
 from offramp.data.sources import opened
 from offramp.data.splits import MIN_HELD_OUT, design_and_proof, stratified, validation_share
-from offramp.data.unlabelled.store import add_unlabelled
-from offramp.data.writing import require_room, write_images
 from offramp.errors import OfframpError, about
-from offramp.framing.views import Wanted, read_trial, shared_view, whole_image
-from offramp.progress import progress
-from offramp.stored import read_json, write_json
 
 HELD_OUT_SHARE = 0.4
-NO_MODELS = Wanted()
 log = logging.getLogger(__name__)
-
-
-def prepare(
-    out: Path,
-    name: str,
-    source: Source,
-    seed: int,
-    wanted: Wanted = NO_MODELS,
-    survey: Path | None = None,
-    geometries: list[Path] = [],  # noqa: B006
-    classes: Path | None = None,
-) -> None:
-    """Photos are stored as the models see them: as `wanted` states, and as was found in `geometries`.
-
-    With no labelled images, the `classes` are a model's.
-    """
-    with split_up(name, source, seed, out, survey) as (found, splits, design_images):
-        shape, framing, for_models = found.image(0).shape, None, False
-        if files := found.files:
-            whole = source.source_size or files.kept_size
-            trials = [read_trial(folder) for folder in geometries if not whole]
-            view = whole_image(whole, wanted) if whole else shared_view(wanted, trials, files.sizes)
-            shape, for_models = (*view.crop, files.channels), not whole
-            framing = asdict(view) | {"bit_depth": files.bit_depth}
-            found = replace(found, image=lambda row: fit_image(files.read(row), shape, framing))
-        _write(out, name, found, splits)
-    record = {
-        "classes": read_json(classes / "classes.json")["classes"] if classes else found.classes,
-        "images": {split: len(splits[split]) for split in SPLITS},
-        "came_split": set(found.splits) != {"train"},
-        "design_images": design_images,
-        "grouped": found.groups is not None,
-        "framing": framing,
-        "framed_for_models": for_models,
-    }
-    if found.groups is not None:
-        record["largest_group"] = int(np.unique(found.groups, return_counts=True)[1].max())
-    if source.unlabelled:
-        with about(f"datasets.{name}"):
-            record = add_unlabelled(out, source, record, seed)
-    write_json(out / "dataset.json", record)
 
 
 @contextmanager
@@ -84,6 +35,11 @@ def split_up(
             raise OfframpError("it has only one class. A classifier needs two or more.")
         if found.files and survey:
             found.files.load_scans(survey)
+        if not source.holds_out_labels:
+            if held_out := sorted(found.splits.keys() - {"train"}):
+                raise OfframpError(f"it has labelled {held_out[0]} images, so remove split: unlabelled.")
+            yield found, dict.fromkeys(SPLITS, np.arange(0)) | _distinct(found), 0
+            return
         splits = _three_splits(found, source.split, seed)
         design, proof = _design_and_proof(found, splits["val"], seed)
         yield found, splits | {"val": np.concatenate([design, proof])}, len(design)
@@ -143,14 +99,3 @@ def _design_and_proof(found: Collection, val: Rows, seed: int) -> tuple[Rows, Ro
     groups = None if found.groups is None else found.groups[val]
     design, proof = design_and_proof(found.labels[val], seed, groups)
     return val[design], val[proof]
-
-
-def _write(out: Path, name: str, found: Collection, splits: dict[str, Rows]) -> None:
-    shape, count = found.image(0).shape, sum(map(len, splits.values()))
-    require_room(out, count, shape)
-    with progress(f"Preparing {name}", "image", total=count, delay=2) as bar:
-        for split, rows in splits.items():
-            np.save(out / f"{split}.labels.npy", found.labels[rows])
-            write_images(out / f"{split}.images.npy", shape, found.image, rows, bar)
-    if found.groups is not None:
-        np.save(out / "val.groups.npy", np.unique(found.groups[splits["val"]], return_inverse=True)[1])

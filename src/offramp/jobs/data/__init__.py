@@ -1,0 +1,1 @@
+"""Jobs that turn the user's files into a prepared data set."""

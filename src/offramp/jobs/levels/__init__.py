@@ -1,0 +1,1 @@
+"""Jobs that make a model's cheap levels, and score them."""

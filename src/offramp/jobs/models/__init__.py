@@ -1,0 +1,1 @@
+"""Jobs that train, convert and check a model."""

@@ -1,0 +1,1 @@
+"""Jobs that measure levels, and choose, prove and bundle plans."""
