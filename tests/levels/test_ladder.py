@@ -1,4 +1,4 @@
-from offramp.levels.ladder import Probe, ladder
+from offramp.levels.ladder import Probe, is_outdone, ladder
 
 
 def probes(net, *found):
@@ -37,3 +37,10 @@ def test_a_net_near_chance_is_not_trained():
 
 def test_copies_alone_fill_the_ladder():
     assert names(COPIES) == ["copy96", "copy128", "copy160"]
+
+
+def test_a_net_is_not_probed_if_one_with_far_less_work_is_near_the_model():
+    near, weak = Probe("near", "a", 0.05, 0.12), Probe("weak", "b", 0.01, 0.3)
+    assert is_outdone(0.3, [weak, near], 0.1)
+    assert not is_outdone(0.15, [weak, near], 0.1)
+    assert not is_outdone(0.3, [weak], 0.1)

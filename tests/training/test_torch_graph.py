@@ -74,7 +74,7 @@ def test_an_operator_gives_what_onnx_runtime_does(op, constants, attributes):
 
 
 def test_every_operator_has_a_case():
-    in_whole_nets = {"Gemm", "QuantizeLinear", "DequantizeLinear"}
+    in_whole_nets = {"Gemm", "QuantizeLinear", "DequantizeLinear", "IsNaN", "Where"}
     assert {op for op, _, _ in CASES} == OPERATORS.keys() - in_whole_nets
 
 

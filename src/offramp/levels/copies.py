@@ -4,7 +4,17 @@ import math
 
 from onnx import ModelProto
 
-from offramp.graphs.edit import LOGITS, PIXELS, Builder, first_layer, float_tensor, opset_of, tensor_shapes
+from offramp.graphs.edit import (
+    LOGITS,
+    PIXELS,
+    Builder,
+    first_layer,
+    float_tensor,
+    opset_of,
+    tensor_shapes,
+    unused_prefix,
+)
+from offramp.levels.tokens import fit_tokens
 
 SIDE_STEP = 32
 """Most nets halve the image five times."""
@@ -19,10 +29,11 @@ def size_near(side: float, image_shape: tuple[int, ...]) -> tuple[int, int]:
 
 def at_size(model: ModelProto, size: tuple[int, int]) -> ModelProto:
     """Return the same layers for an image of another size, without any resizing or cropping in front."""
-    graph, shapes = Builder(""), tensor_shapes(model)
+    graph, shapes = Builder(unused_prefix(model, "sized")), tensor_shapes(model)
     graph.include(model, "", {})
-    channels = shapes[PIXELS][3]
-    for node in graph.nodes[: first_layer(model)]:
+    channels, first = shapes[PIXELS][3], first_layer(model)
+    fit_tokens(graph, graph.nodes[first], shapes, size)
+    for node in graph.nodes[:first]:
         if node.op_type in ("Resize", "Slice"):
             before, after = shapes.get(node.input[0], ()), shapes.get(node.output[0], ())
             if len(after) == 4 and min(before[1:]) == min(after[1:]) and before != after:

@@ -1,14 +1,14 @@
 """Which scouts for photos are worth fine-tuning, judged by a cheap probe of each."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 DEAREST_SHARE = 0.6
 """A scout with more than this share of its model's work cannot pay."""
 _KEPT_ACCURACY = 0.92
 """A smaller size must keep this share of the accuracy of the net's best. Fine-tuning narrows the gap."""
-_CLEARLY_WORSE = 1.3
+_CLEARLY_WORSE, _FAR_CHEAPER = 1.3, 4
 _FRONT_SHARE = 0.45
 """The work of the first rung, as a share of that of the second."""
 
@@ -46,6 +46,11 @@ def ladder(probes: Sequence[Probe], model_error: float, most: int) -> list[Probe
     if len(nets) == 1:
         by_need += reversed(left)
     return sorted(list(dict.fromkeys(by_need))[:most], key=_share)
+
+
+def is_outdone(share: float, probes: Iterable[Probe], model_error: float) -> bool:
+    """Whether a net of this work need not be probed: one with far less is already near the model."""
+    return any(_FAR_CHEAPER * p.share < share and p.error <= _CLEARLY_WORSE * model_error for p in probes)
 
 
 def _share(probe: Probe) -> float:

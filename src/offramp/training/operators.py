@@ -130,6 +130,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     **{name: _plain(getattr(torch, name.lower())) for name in ("Add", "Sub", "Mul", "Div", "Pow", "MatMul")},
     **{name: _plain(getattr(torch, name.lower())) for name in ("Relu", "Sigmoid", "Tanh", "Erf", "Sqrt")},
     **{name: _plain(getattr(torch, name.lower())) for name in ("Abs", "Neg", "Exp", "Log", "Reciprocal")},
+    **{name: _plain(getattr(torch, name.lower())) for name in ("IsNaN", "Where")},
     **{name: _plain(getattr(functional, name.lower())) for name in ("HardSwish", "Softplus", "Mish")},
     "AveragePool": _average_pool,
     "Cast": lambda a, x: x.to(torch.float32 if a["to"] == TensorProto.FLOAT else torch.int64),

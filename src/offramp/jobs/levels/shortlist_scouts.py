@@ -1,7 +1,7 @@
 """Probe every pretrained net and copy that could be a scout for photos, and keep those that can win."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cache
@@ -21,7 +21,7 @@ from offramp.graphs.shrinking import input_size, shrunk
 from offramp.importers.evidence import attempt_of
 from offramp.importers.last_layer import refitted
 from offramp.levels.copies import at_size
-from offramp.levels.ladder import DEAREST_SHARE, Probe, ladder
+from offramp.levels.ladder import DEAREST_SHARE, Probe, is_outdone, ladder
 from offramp.levels.starts import Start, own_start, pretrained_starts
 from offramp.progress import note, progress
 from offramp.stored import write_json
@@ -54,9 +54,9 @@ def shortlist_scouts(
             *(pretrained_starts(whole, folder, shape) if pretrained else ()),
             own_start(whole, resolutions, shape),
         ]
-        probed = _probed(starts, fitting, judging, classes, work_of(whole), name)
-        found = {entry[0]: entry[1:] for entry in probed}
-        rungs = ladder(list(found), 1 - attempt_of(whole, judging).accuracy, most)
+        error = 1 - attempt_of(whole, judging).accuracy
+        found = _probed(starts, fitting, judging, classes, work_of(whole), error, name)
+        rungs = ladder(list(found), error, most)
         note(
             "%s: of %d scouts probed, these are trained: %s.",
             name,
@@ -79,8 +79,17 @@ def _with_labels(labelled: Split, every: Split, count: int, enough: float, model
 
 
 def _probed(
-    starts: Sequence[Start], fitting: Split, judging: Split, classes: int, model_work: int, name: str
-) -> Iterator[tuple[Probe, ModelProto, str]]:
+    starts: Sequence[Start],
+    fitting: Split,
+    judging: Split,
+    classes: int,
+    model_work: int,
+    model_error: float,
+    name: str,
+) -> dict[Probe, tuple[ModelProto, str]]:
+    """Return each probe with its graph and its credit."""
+    found: dict[Probe, tuple[ModelProto, str]] = {}
+
     @cache
     def at(size: tuple[int, int]) -> list[Split]:
         return [Split(shrunk(split.images, size), split.labels) for split in (fitting, judging)]
@@ -95,18 +104,17 @@ def _probed(
                 bar.update()
                 try:
                     small = at_size(normalised, size)
-                    if (share := work_of(small) / model_work) > DEAREST_SHARE:
+                    share = work_of(small) / model_work
+                    if share > DEAREST_SHARE or is_outdone(share, found, model_error):
                         continue
                     Runner(small)(at(size)[0].images[:1])
                     # Features have other means and variances at another size.
                     with suppress(Unsupported):
                         small = renormalised(small, at(size)[0].spread(CHECK_IMAGES).images)
                     small = refitted(small, at(size)[0], classes, keep=not start.net)
-                except (*REFUSALS, OfframpError, onnx.shape_inference.InferenceError) as error:
-                    log.info("%s cannot be used: %s", start.level(size), error)
+                except (*REFUSALS, OfframpError, onnx.shape_inference.InferenceError) as reason:
+                    log.info("%s cannot be used: %s", start.level(size), reason)
                     continue
-                yield (
-                    Probe(start.level(size), start.net, share, 1 - attempt_of(small, at(size)[1]).accuracy),
-                    small,
-                    start.credit,
-                )
+                error = 1 - attempt_of(small, at(size)[1]).accuracy
+                found[Probe(start.level(size), start.net, share, error)] = small, start.credit
+    return found
