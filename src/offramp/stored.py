@@ -2,11 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
 
 from offramp.errors import OfframpError
 
 FORMAT_VERSION = 1
+Kind = TypeVar("Kind")
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
@@ -23,3 +26,8 @@ def read_json(path: Path) -> dict[str, Any]:
             "Upgrade offramp."
         )
     return content
+
+
+def read_as(kind: type[Kind], path: Path) -> Kind:
+    """Open a dataclass that was written with `asdict`."""
+    return TypeAdapter(kind).validate_python(read_json(path))

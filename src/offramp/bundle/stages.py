@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
 from offramp.bundle.opsets import at_oldest_opset
-from offramp.cascade.levels import FLOAT_TWIN, read_levels
+from offramp.cascade.levels import FLOAT_TWIN, read_level_set
 from offramp.cascade.plan import Plan
 from offramp.data.prepared import open_prepared
 from offramp.graphs.edit import (
@@ -29,7 +29,6 @@ from offramp.graphs.edit import (
 from offramp.graphs.for_opencv import respelled
 from offramp.int8.forms import NARROW, Form, in_form
 from offramp.runtimes.table import runtime_of
-from offramp.stored import read_json
 
 CALIBRATION_IMAGES = 128
 
@@ -41,26 +40,18 @@ class Library:
         self, folders: Iterable[Path], precision: str, runtime: str = "onnxruntime", data: Path | None = None
     ) -> None:
         """A runtime that quantises for itself gets float graphs, and calibrates on images of `data`."""
-        found = {folder: read_json(folder / "levels.json") for folder in folders}
         stored = runtime_of(runtime).graph_precision(precision)
-        about = {folder: record for folder, record in found.items() if record["precision"] == stored}
-        self._data = data
-        self.precision = precision
-        self.levels = read_levels(about)
-        self.classes: list[str] = next(iter(about.values()))["classes"]
-        self.framing = next(iter(about.values())).get("framing")
-        self._files, self._narrow_files = (
-            {key: folder / file for folder, one in about.items() for key, file in one.get(kind, {}).items()}
-            for kind in ("trunks", "narrow_trunks")
-        )
-        self.refused: dict[str, str] = {
-            trunk: result["refused"]
-            for record in about.values()
-            for trunk, result in record["quantisation"].items()
-            if "refused" in result
+        sets = {folder: own for folder in folders if (own := read_level_set(folder)).precision == stored}
+        first, self._data, self.precision = next(iter(sets.values())), data, precision
+        self.classes, self.framing = first.classes, first.framing
+        self.levels = {level.name: level for own in sets.values() for level in own.levels}
+        self.refused = {trunk: why for own in sets.values() for trunk, why in own.refused.items()}
+        self._credits = {name: text for own in sets.values() for name, text in own.credits.items()}
+        self._files = {key: folder / file for folder, own in sets.items() for key, file in own.trunks.items()}
+        self._narrow_files = {
+            key: folder / file for folder, own in sets.items() for key, file in own.narrow_trunks.items()
         }
         self.trunk = cache(self._trunk)
-        self._credits = {name: text for record in about.values() for name, text in record["credits"].items()}
 
     def _trunk(self, key: str, form: Form = ()) -> ModelProto:
         file = self._narrow_files.get(key, self._files[key]) if NARROW in form else self._files[key]

@@ -1,11 +1,10 @@
 """Levels: the pieces that a plan is made of."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from offramp.stored import read_json
+from offramp.stored import read_as
 
 FLOAT_TWIN = "/fp32"
 """Ends the name of a level that stays in float among INT8 ones."""
@@ -28,6 +27,38 @@ class Level:
     """How many features an exit has for each that its head takes."""
 
 
-def read_levels(folders: Iterable[Path]) -> dict[str, Level]:
-    records = (record for folder in folders for record in read_json(folder / "levels.json")["levels"])
-    return {record["name"]: Level(**record) for record in records}
+@dataclass(frozen=True)
+class Quantisation:
+    variant: str
+    error: float
+    """How far the logits are from the float ones, relative to their spread."""
+    narrow_error: float | None = None
+    """The same with 7-bit weights."""
+    refused: str | None = None
+    """Why it is never measured or deployed."""
+
+
+@dataclass(frozen=True)
+class LevelSet:
+    """levels.json: one model's levels in one precision."""
+
+    model: str
+    precision: str
+    classes: list[str]
+    levels: list[Level]
+    trunks: dict[str, str]
+    """Each one's file. Its output `depth` gives the logits of the level at that depth."""
+    narrow_trunks: dict[str, str] = field(default_factory=dict)
+    """The same with 7-bit weights."""
+    quantisation: dict[str, Quantisation] = field(default_factory=dict)
+    credits: dict[str, str] = field(default_factory=dict)
+    framing: dict[str, Any] | None = None
+    """How a bundle fits a frame."""
+
+    @property
+    def refused(self) -> dict[str, str]:
+        return {trunk: result.refused for trunk, result in self.quantisation.items() if result.refused}
+
+
+def read_level_set(folder: Path) -> LevelSet:
+    return read_as(LevelSet, folder / "levels.json")

@@ -22,6 +22,8 @@ class Probe:
     share: float
     """Its work, as a share of the model's."""
     error: float
+    credit: str = ""
+    """Whose weights it starts from, if not the user's."""
 
 
 def ladder(probes: Sequence[Probe], model_error: float, most: int) -> list[Probe]:

@@ -1,16 +1,15 @@
 """The stored records, with the keys that the report reads. They may have more."""
 
 from pathlib import Path
-from typing import Any, Literal, NotRequired, TypeVar, cast, final
+from typing import Any, Literal, NotRequired, cast, final
 
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
 from offramp.proof.recommend import Status
-from offramp.stored import read_json
+from offramp.stored import Kind, read_json
 
 Record = dict[str, Any]
-Kind = TypeVar("Kind")
 
 
 def read_record(path: Path, kind: type[Kind]) -> Kind:

@@ -15,8 +15,9 @@ from offramp.config.settings import Settings
 from offramp.data.photos import ENOUGH_FOR_SCRATCH, LEAST_SIDE
 from offramp.data.prepared import open_prepared
 from offramp.levels.budget import BATCH_SIZE, LONGER, head_steps, scout_steps, tuning_steps
+from offramp.levels.records import Shortlist
 from offramp.processor import clips_int8_sums
-from offramp.stored import read_json
+from offramp.stored import read_as, read_json
 
 INFERENCE_S = 1e-11
 """For one unit of `work_of`."""
@@ -188,8 +189,8 @@ def _with_work(sizes: Sizes, folder: Path) -> Sizes:
 
 
 def _with_rungs(sizes: Sizes, folder: Path) -> Sizes:
-    rungs = read_json(folder / "shortlist.json")["rungs"]
-    return replace(sizes, rungs=tuple(rung["share"] * sizes.work for rung in rungs))
+    rungs = read_as(Shortlist, folder / "shortlist.json").rungs
+    return replace(sizes, rungs=tuple(rung.share * sizes.work for rung in rungs))
 
 
 SIZING_RULES = {"prepare": _with_images, "import_model": _with_work, "shortlist_scouts": _with_rungs}

@@ -1,6 +1,7 @@
 """Cache what heads learn from: pooled features and the whole model's logits."""
 
 import math
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from offramp.errors import about
 from offramp.graphs.cuts import add_pooling, classifier_inputs, find_cuts
 from offramp.graphs.edit import LOGITS, Builder, macs_to, tensor_shapes
 from offramp.graphs.inference import CHUNK, Runner
+from offramp.levels.records import CachedExit, Features
 from offramp.progress import progress
 from offramp.stored import write_json
 
@@ -66,11 +68,7 @@ def cache_features(
                     cache[row : row + len(chunk)] = values.clip(-largest, largest)
                 bar.update(len(chunk))
     found = [
-        {
-            "tensor": cut.tensor,
-            "share": cut.share,
-            "pooling": math.prod(cut.shape) / math.prod(shapes[output]),
-        }
+        CachedExit(cut.tensor, cut.share, math.prod(cut.shape) / math.prod(shapes[output]))
         for cut, output in zip(cuts, outputs, strict=True)
     ]
-    write_json(out / "features.json", {"exits": found, "views": views, "macs": macs_to(whole, [LOGITS])[0]})
+    write_json(out / "features.json", asdict(Features(found, views, macs_to(whole, [LOGITS])[0])))

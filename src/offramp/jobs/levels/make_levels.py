@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import ModelProto
 
-from offramp.cascade.levels import Level
+from offramp.cascade.levels import Level, LevelSet, Quantisation
 from offramp.data.prepared import open_prepared
 from offramp.graphs.edit import LOGITS, Builder, at_opset, macs_to, opset_of
 from offramp.graphs.folding import simplified
@@ -18,7 +17,8 @@ from offramp.graphs.inference import CHECK_IMAGES, Runner, require_same
 from offramp.graphs.shrinking import behind_shrinker
 from offramp.int8 import quantiser
 from offramp.levels.in_int8 import in_int8
-from offramp.stored import read_json, write_json
+from offramp.levels.records import Features
+from offramp.stored import read_as, read_json, write_json
 
 
 def make_levels(
@@ -31,7 +31,6 @@ def make_levels(
     features: Path | None = None,
     heads: Path | None = None,
 ) -> None:
-    """Output `depth` of a trunk's graph gives the logits of the level at that depth."""
     prepared = open_prepared(data)
     sample = prepared.examples.spread(CHECK_IMAGES).images
     whole = onnx.load(model / "model.onnx")
@@ -56,22 +55,15 @@ def make_levels(
             onnx.save(behind_shrinker(graph, prepared.image_shape), out / files[key])
         return files
 
-    narrow, variants = dict[str, ModelProto](), dict[str, Any]()
+    narrow, variants = dict[str, ModelProto](), dict[str, Quantisation]()
     if precision == "int8":
         calibration = prepared.examples.spread(quantiser.IMAGES).images
         trunks, narrow, levels, variants = in_int8(trunks, levels, calibration)
-    record = {
-        "model": name,
-        "precision": precision,
-        "classes": prepared.classes,
-        "framing": prepared.frame_fitting,
-        "quantisation": variants,
-        "credits": credits,
-        "trunks": saved(trunks, "trunk"),
-        "narrow_trunks": saved(narrow, "narrow"),
-        "levels": [asdict(level) for level in levels],
-    }
-    write_json(out / "levels.json", record)
+    files = saved(trunks, "trunk"), saved(narrow, "narrow")
+    record = LevelSet(
+        name, precision, prepared.classes, levels, *files, variants, credits, prepared.frame_fitting
+    )
+    write_json(out / "levels.json", asdict(record))
 
 
 def _scouts(model: str, folders: list[Path]) -> Iterator[tuple[str, str, Path]]:
@@ -95,9 +87,9 @@ def _with_heads(
             graph.include(
                 parts[index], f"{exit}/", {parts[index].graph.input[0].name: tap.name, LOGITS: exit}
             )
-    found = read_json(features / "features.json")["exits"]
+    found = read_as(Features, features / "features.json").exits
     exits = {
-        f"exit{index + 1}": (macs_to(head, [LOGITS])[0], found[index]["pooling"])
+        f"exit{index + 1}": (macs_to(head, [LOGITS])[0], found[index].pooling)
         for index, head in parts.items()
     }
     trunk = simplified(graph.like(tapped, [*exits, LOGITS]))

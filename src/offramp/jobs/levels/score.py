@@ -5,25 +5,24 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from offramp.cascade.levels import FLOAT_TWIN, read_levels
+from offramp.cascade.levels import FLOAT_TWIN, read_level_set
 from offramp.cascade.scores import HELD_OUT, Scores, read_scores, write_scores
 from offramp.data.prepared import open_prepared
 from offramp.errors import OfframpError
 from offramp.graphs.inference import Runner
 from offramp.importers.checks import check_unseen
-from offramp.stored import read_json, write_json
+from offramp.stored import write_json
 
 
 def score(out: Path, data: Path, levels: Path, in_float: Path | None = None) -> None:
     """Float twins take their scores from `in_float`, if it is given. A refused trunk's levels get none."""
-    prepared, about = open_prepared(data), read_json(levels / "levels.json")
-    refused = {trunk for trunk, result in about["quantisation"].items() if "refused" in result}
-    known = {key: level for key, level in read_levels([levels]).items() if level.trunk not in refused}
-    twins = {trunk for trunk in about["trunks"] if in_float and trunk.endswith(FLOAT_TWIN)}
+    prepared, about = open_prepared(data), read_level_set(levels)
+    known = {level.name: level for level in about.levels if level.trunk not in about.refused}
+    twins = {trunk for trunk in about.trunks if in_float and trunk.endswith(FLOAT_TWIN)}
     runners = {
         trunk: Runner(onnx.load(levels / file))
-        for trunk, file in about["trunks"].items()
-        if trunk not in refused | twins
+        for trunk, file in about.trunks.items()
+        if trunk not in about.refused.keys() | twins
     }
     wrong = []
     for name in HELD_OUT:
@@ -42,8 +41,8 @@ def score(out: Path, data: Path, levels: Path, in_float: Path | None = None) -> 
             if not np.isfinite(logits).all():
                 raise OfframpError(f"{key} gives infinite or NaN scores on {name} images. Check its weights.")
         write_scores(out, name, scores)
-        if about["precision"] == "fp32":
-            wrong.append(scores.labelled.wrong(about["model"]))
+        if about.precision == "fp32":
+            wrong.append(scores.labelled.wrong(about.model))
     if wrong and all(map(len, wrong)):
-        check_unseen(about["model"], *wrong)
-    write_json(out / "about.json", {key: about[key] for key in ("model", "precision")})
+        check_unseen(about.model, *wrong)
+    write_json(out / "about.json", {"model": about.model, "precision": about.precision})

@@ -22,6 +22,7 @@ from offramp.importers.evidence import attempt_of
 from offramp.importers.last_layer import refitted
 from offramp.levels.copies import at_size
 from offramp.levels.ladder import DEAREST_SHARE, Probe, is_outdone, ladder
+from offramp.levels.records import Shortlist
 from offramp.levels.starts import Start, own_start, pretrained_starts
 from offramp.progress import note, progress
 from offramp.stored import write_json
@@ -64,9 +65,8 @@ def shortlist_scouts(
             ", ".join(rung.name for rung in rungs) or "none",
         )
     for number, rung in enumerate(rungs, 1):
-        onnx.save(found[rung][0], out / f"rung{number}.onnx")
-    kept = [asdict(rung) | {"credit": found[rung][1]} for rung in rungs]
-    write_json(out / "shortlist.json", {"probes": list(map(asdict, found)), "rungs": kept})
+        onnx.save(found[rung], out / f"rung{number}.onnx")
+    write_json(out / "shortlist.json", asdict(Shortlist(list(found), rungs)))
 
 
 def _with_labels(labelled: Split, every: Split, count: int, enough: float, model: ModelProto) -> Split:
@@ -86,9 +86,9 @@ def _probed(
     model_work: int,
     model_error: float,
     name: str,
-) -> dict[Probe, tuple[ModelProto, str]]:
-    """Return each probe with its graph and its credit."""
-    found: dict[Probe, tuple[ModelProto, str]] = {}
+) -> dict[Probe, ModelProto]:
+    """Return each probe with its graph."""
+    found: dict[Probe, ModelProto] = {}
 
     @cache
     def at(size: tuple[int, int]) -> list[Split]:
@@ -116,5 +116,5 @@ def _probed(
                     log.info("%s cannot be used: %s", start.level(size), reason)
                     continue
                 error = 1 - attempt_of(small, at(size)[1]).accuracy
-                found[Probe(start.level(size), start.net, share, error)] = small, start.credit
+                found[Probe(start.level(size), start.net, share, error, start.credit)] = small
     return found

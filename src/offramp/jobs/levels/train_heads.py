@@ -15,7 +15,8 @@ from offramp.graphs.edit import LOGITS, macs_to
 from offramp.graphs.inference import Runner
 from offramp.levels.budget import head_steps, steps_within
 from offramp.levels.new_nets import new_head
-from offramp.stored import read_json, write_json
+from offramp.levels.records import Features
+from offramp.stored import read_as, write_json
 from offramp.training.loop import Examples, trained
 from offramp.training.recipes import from_scratch
 
@@ -32,13 +33,13 @@ def train_heads(
     out: Path, scratch: Path, data: Path, features: Path, name: str, heads: Heads, effort: Effort, seed: int
 ) -> None:
     """A conditional head that fails the gain test, or that no image reaches, gets no file."""
-    prepared, about = open_prepared(data), read_json(features / "features.json")
+    prepared, about = open_prepared(data), read_as(Features, features / "features.json")
     teacher = np.load(features / "logits.npy", mmap_mode="r")
-    labels = np.tile(prepared.all_train.labels, about["views"])
+    labels = np.tile(prepared.all_train.labels, about.views)
     steps = heads.steps or head_steps(len(labels), effort)
-    trunk_macs = [about["macs"] * share for share in (*(exit["share"] for exit in about["exits"]), 1)]
+    trunk_macs = [about.macs * share for share in (*(exit.share for exit in about.exits), 1)]
     curves, stages, reaching = {}, [], np.arange(len(labels))
-    for index in range(1, len(about["exits"]) + 1):
+    for index in range(1, len(about.exits) + 1):
         if len(reaching) < 2:
             break
         cached, level = np.load(features / f"features{index}.npy", mmap_mode="r"), f"{name}/exit{index}"

@@ -17,7 +17,8 @@ from offramp.graphs.inference import CHECK_IMAGES
 from offramp.graphs.shrinking import input_size, shrunk
 from offramp.levels.budget import BATCH_SIZE, tuning_steps
 from offramp.levels.empty_frames import unsure_of_empty_frames
-from offramp.stored import read_json, write_json
+from offramp.levels.records import Shortlist
+from offramp.stored import read_as, write_json
 from offramp.training.batch_norm import with_batch_norms
 from offramp.training.loop import Examples, trained
 from offramp.training.photo_views import photo_views
@@ -41,14 +42,14 @@ def tune_scout(
     seed: int,
 ) -> None:
     """Write `model.onnx`, which takes images at its own size, and `scout.json`. An empty rung has neither."""
-    curves, rungs = {}, read_json(shortlist / "shortlist.json")["rungs"]
+    curves, rungs = {}, read_as(Shortlist, shortlist / "shortlist.json").rungs
     if rung <= len(rungs):
         about, model, train = (
             rungs[rung - 1],
             onnx.load(shortlist / f"rung{rung}.onnx"),
             open_prepared(data).all_train,
         )
-        level, size = f"{name}/{about['name']}", input_size(model)
+        level, size = f"{name}/{about.name}", input_size(model)
         shown = _rows_of_an_epoch(train)
         examples = Examples(
             lambda rows, rng: photo_views(train.images[shown[rows]], size, augment, rng),
@@ -70,7 +71,7 @@ def tune_scout(
         rng = np.random.default_rng(seed)
         views = photo_views(train.spread(KEPT_VIEWS).images, size, augment, rng)
         onnx.save(unsure_of_empty_frames(model, views, rng), out / "model.onnx")
-        write_json(out / "scout.json", {"level": level, "credit": about["credit"]})
+        write_json(out / "scout.json", {"level": level, "credit": about.credit})
     write_json(out / "history.json", {"curves": curves})
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter
 from scipy.special import softmax
 
+from offramp.cascade.levels import read_level_set
 from offramp.cascade.peers import static_peers
 from offramp.cascade.plan import Choice, Plan
 from offramp.cascade.routing import Outcome, route, routes
@@ -151,9 +152,9 @@ def _proven(
 def _reference_file(reference: str, levels: list[Path]) -> dict[str, str]:
     """Say where in the project an audit finds the reference, and how it knows the file."""
     for folder in levels:
-        about = read_json(folder / "levels.json")
-        if (about["model"], about["precision"]) == (reference, "fp32"):
-            file = folder / about["trunks"][reference]
+        about = read_level_set(folder)
+        if (about.model, about.precision) == (reference, "fp32"):
+            file = folder / about.trunks[reference]
     return {"file": file.as_posix(), "digest": file_digest(file)}
 
 
