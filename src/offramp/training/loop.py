@@ -1,6 +1,7 @@
 """The one loop in which levels learn: every layer of an ONNX graph, from labels and a teacher's logits."""
 
 import math
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
@@ -39,9 +40,9 @@ class Examples:
 def trained(
     model: ModelProto, examples: Examples, recipe: Recipe, seed: int, title: str, scratch: Path
 ) -> tuple[ModelProto, History]:
-    """It uses a GPU if there is one, and resumes from `scratch` after any epoch."""
+    """It resumes from `scratch` after any epoch."""
     scratch.mkdir(exist_ok=True)
-    if torch.cuda.is_available():
+    if os.environ.get("OFFRAMP_GPU") == "1" and torch.cuda.is_available():
         with torch.device("cuda"):
             return _trained(model, examples, recipe, seed, title, scratch, in_bfloat16=False)
     return _trained(model, examples, recipe, seed, title, scratch, recipe.from_scratch and has_bfloat16())
