@@ -1,11 +1,11 @@
-PYTHON ?= python3
+PYTHON ?= python$(file < .python-version)
 BIN := .venv/bin
 
 .PHONY: install demo test test-long check format docs
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml envs/host.txt
+.venv/installed: pyproject.toml envs/host.txt .python-version
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint envs/host.txt --editable ".[dev,ncnn,openvino,slurm,timm,transformers]"
 	touch $@

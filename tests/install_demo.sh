@@ -8,11 +8,11 @@ cd "$work"
 case $1 in
     wheel)
         "$checkout/.venv/bin/python" -m build --wheel --outdir dist "$checkout"
-        python3 -m venv env
+        "python$(< "$checkout/.python-version")" -m venv env
         env/bin/pip install dist/*.whl
         ;;
     git)
-        python3 -m venv env
+        "python$(< "$checkout/.python-version")" -m venv env
         env/bin/pip install "git+file://$checkout"
         ;;
     conda)

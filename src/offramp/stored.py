@@ -2,14 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter
 
 from offramp.errors import OfframpError
 
 FORMAT_VERSION = 1
-Kind = TypeVar("Kind")
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
@@ -28,6 +27,6 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
-def read_as(kind: type[Kind], path: Path) -> Kind:
+def read_as[Kind](kind: type[Kind], path: Path) -> Kind:
     """Open a dataclass that was written with `asdict`."""
     return TypeAdapter(kind).validate_python(read_json(path))

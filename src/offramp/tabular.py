@@ -28,7 +28,7 @@ Headings = Mapping[str, Sequence[str]]
 @dataclass(frozen=True)
 class Table:
     header: list[str]
-    cells: "pd.DataFrame"
+    cells: pd.DataFrame
     """Text, by line number and by the column's place."""
     columns: dict[str, int]
     """The place of each column that was asked for and found."""
@@ -100,7 +100,7 @@ def read_table(path: Path, headings: Headings, needed: Sequence[str], max_mib: i
     return Table(header, cells, {name: found[0] for name, found in places.items()}, separator)
 
 
-def _cells(text: str, separator: str, width: int) -> "pd.DataFrame":
+def _cells(text: str, separator: str, width: int) -> pd.DataFrame:
     """Return each row's first `width` cells, by the line that it starts on. `_END` is added as a row."""
     # A run with nothing to do imports this module too, and must not wait for pandas.
     import pandas as pd

@@ -32,7 +32,7 @@ def free(python):
 def running_threads(python):
     try:
         states = [task.read_text() for task in Path(f"/proc/{python.pid}/task").glob("*/stat")]
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return 0
     return sum(state.rpartition(")")[2].split()[0] == "R" for state in states)
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
+import torch
 
 from offramp.config.preprocess import Preprocess
 from offramp.graphs.inference import Runner
 from offramp.importers.onnx_file import imported
 from offramp.importers.onnx_graph import inspect
 from offramp.levels.copies import at_size
-from offramp.sources.pytorch import torch
 from offramp.training.torch_graph import require_trainable
 
 transformers = pytest.importorskip("transformers")

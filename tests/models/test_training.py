@@ -101,7 +101,7 @@ def test_training_learns_and_resumes_to_the_same_weights(tmp_path):
         trained(tmp_path / "cut", stop_after=2)
     resumed_history, resumed = trained(tmp_path / "cut", stop_after=1)
     assert resumed_history == history
-    assert all(map(np.array_equal, resumed, weights))
+    assert all(map(np.array_equal, resumed, weights, strict=True))
 
 
 def test_a_network_that_fails_to_build_leaves_later_ones_in_float32(monkeypatch):

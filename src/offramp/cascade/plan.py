@@ -24,11 +24,11 @@ class Plan:
     rule: str = "max_probability"
 
     @classmethod
-    def alone(cls, level: str) -> "Plan":
+    def alone(cls, level: str) -> Plan:
         return cls((Step(level),))
 
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "Plan":
+    def from_record(cls, record: dict[str, Any]) -> Plan:
         return cls(tuple(Step(**step) for step in record["steps"]), record["rule"])
 
     @property
@@ -52,5 +52,5 @@ class Choice:
         return f"{' → '.join(self.plan.levels)}, on {self.runtime} in {self.precision.upper()}"
 
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "Choice":
+    def from_record(cls, record: dict[str, Any]) -> Choice:
         return cls(record["runtime"], record["precision"], Plan.from_record(record["plan"]))

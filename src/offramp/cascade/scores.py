@@ -22,15 +22,15 @@ class Scores:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def take(self, indices: NDArray[np.intp] | slice) -> "Scores":
+    def take(self, indices: NDArray[np.intp] | slice) -> Scores:
         return Scores(self.labels[indices], {name: z[indices] for name, z in self.logits.items()})
 
     @property
-    def labelled(self) -> "Scores":
+    def labelled(self) -> Scores:
         known = self.labels != UNLABELLED
         return self if known.all() else self.take(np.flatnonzero(known))
 
-    def or_answers_of(self, level: str) -> "Scores":
+    def or_answers_of(self, level: str) -> Scores:
         """Let a level's answers stand in for the labels that are missing."""
         answers = self.logits[level].argmax(axis=1)
         return Scores(np.where(self.labels == UNLABELLED, answers, self.labels), self.logits)

@@ -22,8 +22,8 @@ def unknown_below(outcome: Outcome, share: float) -> float:
 
 def usual_signals(images: NDArray[np.uint8], outcome: Outcome, steps: int) -> dict[str, Any]:
     """Return the manifest's `usual.signals`: a histogram of each of `signals` in run.py."""
-    answers = map(Answer, outcome.probabilities, outcome.exits.tolist())
-    rows, histograms = list(map(signals, images, answers)), {}
+    answers = map(Answer, outcome.probabilities, outcome.exits.tolist(), strict=True)
+    rows, histograms = list(map(signals, images, answers, strict=True)), {}
     for name in rows[0]:
         values = np.array([row[name] for row in rows])
         edges = (

@@ -25,18 +25,18 @@ class Split:
         return len(self.labels)
 
     @property
-    def labelled(self) -> "Split":
+    def labelled(self) -> Split:
         """For training, design or proof images, each of which start with their labelled ones."""
         count = np.count_nonzero(self.labels != UNLABELLED)
         return Split(self.images[:count], self.labels[:count])
 
-    def take(self, indices: NDArray[np.intp]) -> "Split":
+    def take(self, indices: NDArray[np.intp]) -> Split:
         return Split(self.images[indices], self.labels[indices])
 
-    def followed_by(self, other: "Split") -> "Split":
+    def followed_by(self, other: Split) -> Split:
         return Split(np.concatenate([self.images, other.images]), np.concatenate([self.labels, other.labels]))
 
-    def spread(self, count: int) -> "Split":
+    def spread(self, count: int) -> Split:
         """Return at most `count` images, evenly spaced, so that sorted data shows every class."""
         return self.take(np.linspace(0, len(self) - 1, min(count, len(self))).astype(np.intp))
 

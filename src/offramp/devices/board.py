@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import Any, TextIO
 
 from offramp.agent.run import read_manifest
 from offramp.agent.sensors import SENSORS
@@ -22,7 +22,6 @@ from offramp.runtimes.table import runtime_of
 
 RETRY_PAUSES_S = (1, 5, 20)
 CHUNK_BYTES = 2**20
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
@@ -69,7 +68,7 @@ class Board:
         elif self.recording:
             self.recording.add(arrival, message["sensor"].encode())
 
-    def retrying(self, step: Callable[[], T]) -> T:
+    def retrying[T](self, step: Callable[[], T]) -> T:
         """Run a step with the board held, and after a lost link run it again on a new agent."""
         pauses = iter(RETRY_PAUSES_S)
         while True:

@@ -39,7 +39,7 @@ class Figures:
     anchor_s: float | None = None
     """The anchor's time in the same turns. A meter's long windows need none: they outlast other work."""
 
-    def scaled(self, factor: float) -> "Figures":
+    def scaled(self, factor: float) -> Figures:
         """Return the figures on a device that takes `factor` times as long, at the same power."""
         changed: dict[str, Any] = {
             name: value * factor

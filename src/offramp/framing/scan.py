@@ -104,7 +104,7 @@ def are_small_and_alike(paths: Sequence[Path]) -> bool:
         try:
             with Image.open(path) as opened:
                 sizes.add(opened.size)
-        except (OSError, ValueError, Image.DecompressionBombError):
+        except OSError, ValueError, Image.DecompressionBombError:
             return False
     return _small_and_alike(sizes) is not None
 
@@ -143,5 +143,5 @@ def _has_grey_header(path: Path) -> bool:
     try:
         with Image.open(path) as opened:
             return Image.getmodebase(opened.mode) == "L"
-    except (OSError, Image.DecompressionBombError):
+    except OSError, Image.DecompressionBombError:
         return False

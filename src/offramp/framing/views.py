@@ -30,9 +30,9 @@ class Framing:
     def scale(self) -> tuple[int, int]:
         return (self.resize, self.resize) if isinstance(self.resize, int) else self.resize
 
-    def with_aspect(self, kept: bool) -> "Framing":
+    def with_aspect(self, kept: bool) -> Framing:
         """Return the nearest framing that keeps a photo's aspect ratio, or that stretches it."""
-        height, width = map(max, self.scale, self.crop)
+        height, width = map(max, self.scale, self.crop, strict=True)
         resize = min(height, width) if kept else (height, width)
         return self if kept == self.keeps_aspect else replace(self, resize=resize)
 

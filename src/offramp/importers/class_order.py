@@ -73,7 +73,7 @@ def evident_order(attempt: Attempt) -> NDArray[np.intp]:
         mends = gained > 2 * lost and gained > counts[cycle].sum() / 3
         # Any one wrong answer of a class can be made right by moving it, so only further ones are evidence.
         further = gained - np.count_nonzero(counts[cycle, best[cycle]])
-        if mends and beyond_chance(further, lost, tries=len(best)):
+        if mends and beyond_chance(int(further), int(lost), tries=len(best)):
             order[cycle] = best[cycle]
     return order
 

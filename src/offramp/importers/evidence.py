@@ -45,18 +45,18 @@ class Attempt:
         """They have a floor, so that a few mislabelled images decide nothing."""
         return log_softmax(self.logits, axis=1)[np.arange(len(self.labels)), self.labels].clip(_LEAST_LOG)
 
-    def clearly_beats(self, other: "Attempt") -> bool:
+    def clearly_beats(self, other: Attempt) -> bool:
         gained, lost = int((self.right & ~other.right).sum()), int((~self.right & other.right).sum())
         return is_clear_gain(gained, lost, len(self.labels))
 
-    def may_be_beaten(self, rival_on: Callable[[NDArray[np.intp]], "Attempt"]) -> bool:
+    def may_be_beaten(self, rival_on: Callable[[NDArray[np.intp]], Attempt]) -> bool:
         """A rival can gain only where this is wrong, so it is tried on just those rows."""
         wrong, count = np.flatnonzero(~self.right), len(self.labels)
         if not is_clear_gain(len(wrong), 0, count):
             return False
         return is_clear_gain(int(rival_on(wrong).right.sum()), 0, count)
 
-    def fits_better_than(self, other: "Attempt") -> bool:
+    def fits_better_than(self, other: Attempt) -> bool:
         """A finer test, for which the probability of the right class must rise and accuracy must not fall."""
         gains = self.log_likelihoods - other.log_likelihoods
         rises = gains.mean() > max(_STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)), 0.01)

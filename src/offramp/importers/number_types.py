@@ -56,6 +56,6 @@ def _dequantise_weights(graph: GraphProto) -> None:
     outputs = [helper.make_empty_tensor_value_info(name) for name in names]
     part = graph_of([nodes[at] for at in needed_nodes(nodes, names)], graph.initializer, [], outputs)
     values: Any = ReferenceEvaluator(make_model(part, _DEQUANTISING_OPSET)).run(None, {})
-    graph.initializer.extend(map(numpy_helper.from_array, values, names))
+    graph.initializer.extend(map(numpy_helper.from_array, values, names, strict=True))
     for node in fixed:
         graph.node.remove(node)

@@ -69,7 +69,7 @@ def quantised(model: ModelProto, images: NDArray[np.uint8]) -> Quantised:
     def judge(integer: ModelProto) -> Judged:
         results = Runner(integer)(judged)
         changed = np.mean(results[-1].argmax(axis=1) != expected[-1].argmax(axis=1))
-        return Judged(integer, max(map(relative_error, results, expected)), float(changed))
+        return Judged(integer, max(map(relative_error, results, expected, strict=True)), float(changed))
 
     def closest(integer: ModelProto) -> Judged:
         """Correcting the biases helps most nets, and harms some whose features are sparse."""

@@ -29,7 +29,7 @@ class Design:
     """The first stages may have ReLU instead of `activation`."""
 
 
-def mobilenet(design: Design, weights: Mapping[str, NDArray[np.float32]], channels: int) -> ModelProto:
+def mobilenet(design: Design, weights: Mapping[str, NDArray[Any]], channels: int) -> ModelProto:
     """Return the ImageNet classifier, for images of `SIDE` pixels with one or three channels."""
     graph = Builder("net/")
 

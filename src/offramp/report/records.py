@@ -1,18 +1,17 @@
 """The stored records, with the keys that the report reads. They may have more."""
 
 from pathlib import Path
-from typing import Any, Literal, NotRequired, cast, final
+from typing import Any, Literal, NotRequired, TypedDict, cast, final
 
 from pydantic import TypeAdapter
-from typing_extensions import TypedDict
 
 from offramp.proof.recommend import Status
-from offramp.stored import Kind, read_json
+from offramp.stored import read_json
 
 Record = dict[str, Any]
 
 
-def read_record(path: Path, kind: type[Kind]) -> Kind:
+def read_record[Kind](path: Path, kind: type[Kind]) -> Kind:
     """Check a file against `kind`, and return it with the keys that `kind` does not list."""
     record = read_json(path)
     TypeAdapter(kind).validate_python(record)

@@ -89,7 +89,7 @@ class Row:
         how = "" if self.kind == "static" else " cascade" if self.lam is None else f" λ={self.lam:g}"
         return f"{'★ ' * self.recommended}{what}{how}, {self.pair}"
 
-    def gain_over(self, other: "Row") -> float:
+    def gain_over(self, other: Row) -> float:
         return other.figures["latency_s"] / self.figures["latency_s"]
 
     def average_w(self, frame_rate: float) -> float:

@@ -1,7 +1,5 @@
 """What offramp needs to know of a runtime. The Snakefile asks too, so methods import their own libraries."""
 
-from __future__ import annotations
-
 import shlex
 import sys
 from collections.abc import Callable

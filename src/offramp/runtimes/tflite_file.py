@@ -28,7 +28,7 @@ class Tensor:
     def stored_shape(self) -> list[int]:
         return [self.shape[axis] for axis in self.order]
 
-    def transposed(self, permutation: Sequence[int]) -> "Tensor":
+    def transposed(self, permutation: Sequence[int]) -> Tensor:
         shape = tuple(self.shape[axis] for axis in permutation)
         return replace(self, shape=shape, order=tuple(list(permutation).index(axis) for axis in self.order))
 
@@ -39,8 +39,10 @@ def plain(rank: int) -> Order:
 
 class TfliteFile:
     def __init__(self) -> None:
-        self._graph = schema.SubGraphT(tensors=[], operators=[])
-        self._buffers, self._codes = [schema.BufferT()], list[int]()
+        # The schema lets every list be None.
+        self._graph: Any = schema.SubGraphT(tensors=[], operators=[])
+        self._buffers: list[Any] = [schema.BufferT()]
+        self._codes: list[int] = []
         self._converted: dict[tuple[Tensor, Any], Tensor] = {}
 
     def _declared(

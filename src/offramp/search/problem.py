@@ -96,7 +96,7 @@ class Problem:
     def _fitted(self) -> Sketch:
         return to_fit_on(self.scores)
 
-    def sketched(self, images: int) -> "Problem":
+    def sketched(self, images: int) -> Problem:
         """Return a problem that is quicker and less exact, with the same mixing weights."""
         sketch = sketched(Sketch(self.scores, self._losses), images)
         problem = Problem(sketch.scores, self.table, self.objective, sketch.losses, self._limits)

@@ -65,7 +65,7 @@ def _preprocess(name: str, options: dict[str, Any]) -> dict[str, Any]:
     """Some processors do more than their settings say, so what those say is tried on a picture."""
     try:
         processor = transformers.AutoImageProcessor.from_pretrained(name, **options)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
     stated = preprocess_from(processor.to_dict())
     how = Preprocess(**stated)

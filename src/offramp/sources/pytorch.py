@@ -5,9 +5,7 @@ Import it before timm or transformers.
 
 import logging
 import os
-import sys
 import warnings
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -17,9 +15,6 @@ from onnx import ModelProto
 from offramp.errors import OfframpError
 from offramp.graphs.inference import Runner, require_same
 
-# This module of torchvision only describes operators for detection. It fails to load beside a torch of
-# another build, such as the CPU one, and would take timm, transformers and the exporter with it.
-sys.modules.setdefault("torchvision._meta_registrations", ModuleType("unused"))
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_PROGRESS_BARS="1", USE_HUB_KERNELS="0")
 
 

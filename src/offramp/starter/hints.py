@@ -35,7 +35,7 @@ def preprocess_hint(file: Path, model: ModelProto) -> Hint | None:
     for path in _beside(file, "preprocessor_config.json"):
         try:
             Preprocess(**(keys := preprocess_from(config := _json(path))))
-        except (ValueError, TypeError, KeyError):
+        except ValueError, TypeError, KeyError:
             note("%s is not an image processor's config, so it is not used.", path)
         else:
             return Hint(keys, path.name) if config else None

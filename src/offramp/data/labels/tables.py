@@ -115,7 +115,7 @@ def table_rows(path: Path, group: str | None) -> list[Row]:
     return rows
 
 
-def _labels(table: Table, cells: "pd.DataFrame", columns: dict[str, int]) -> "pd.Series":
+def _labels(table: Table, cells: pd.DataFrame, columns: dict[str, int]) -> pd.Series:
     """Return the label column or, if all other columns hold only 0 and 1, the heading of each row's 1."""
     label = columns.get("label")
     if label is not None and plain_heading(table.header[label]) == "label":

@@ -90,4 +90,4 @@ def _entrants(table: Table) -> list[Entrant]:
         raise OfframpError(f"line {line} repeats {labels[line]}. Give each row its own model or runtime.")
     accuracy = _fractions(values.accuracy, cells.accuracy, header["accuracy"])
     throughput = (values.throughput * rate.factor) ** rate.exponent
-    return list(map(Entrant, labels, accuracy, throughput, values.power * watts.factor))
+    return list(map(Entrant, labels, accuracy, throughput, values.power * watts.factor, strict=True))
