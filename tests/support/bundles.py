@@ -1,11 +1,14 @@
 """Bundles of the test net's cascade, and of any graph alone."""
 
+from dataclasses import asdict
+
 import numpy as np
 import onnx
 
 from offramp.agent.run import Cascade
 from offramp.bundle.stages import Library
 from offramp.bundle.write import Target, write_bundle
+from offramp.cascade.levels import Level, LevelSet
 from offramp.cascade.plan import Plan, Step
 from offramp.cascade.routing import route
 from offramp.cascade.scores import Scores, read_scores
@@ -45,8 +48,9 @@ def answers(folder, images, **how):
 
 def bundle_alone(model, folder, runtime, precision="fp32"):
     onnx.save(model, folder / "trunk.onnx")
-    level = {"name": "net", "model": "net", "kind": "whole", "trunk": "net", "depth": 0, "macs": 1}
-    record = {"precision": precision, "classes": [], "quantisation": {}, "credits": {}}
-    write_json(folder / "levels.json", record | {"trunks": {"net": "trunk.onnx"}, "levels": [level]})
+    record = LevelSet(
+        "net", precision, [], [Level("net", "net", "whole", "net", 0, 1)], {"net": "trunk.onnx"}
+    )
+    write_json(folder / "levels.json", asdict(record))
     write_bundle(folder, Plan.alone("net"), Library([folder], precision, runtime), Target(runtime))
     return folder

@@ -8,12 +8,14 @@ from offramp.training.optimiser import optimisers_for
 from offramp.training.recipes import from_scratch
 from offramp.zoo.muon import Muon
 
+CONVERT = {torch: torch.tensor, keras.ops: keras.ops.convert_to_tensor}
 
-@pytest.mark.parametrize("ops", [torch, keras.ops])
+
+@pytest.mark.parametrize("ops", CONVERT)
 @pytest.mark.parametrize(("shape", "block"), [((144, 32), 32), ((32, 144), 32), ((1200, 301), 151)])
 def test_each_block_of_a_step_points_as_its_polar_factor_does(shape, block, ops):
     matrix = np.random.default_rng(0).normal(size=shape).astype(np.float32)
-    step = np.asarray(muon_step(ops.ones(1) * matrix, ops)) / (0.2 * max(shape) ** 0.5)
+    step = np.asarray(muon_step(CONVERT[ops](matrix), ops)) / (0.2 * max(shape) ** 0.5)
     if shape[0] > shape[1]:
         matrix, step = matrix.T, step.T
     for start in range(0, len(matrix), block):

@@ -44,7 +44,12 @@ def hub(net, tmp_path):
     server = HTTPServer(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, args=[0.01]).start()
     address = f"http://127.0.0.1:{server.server_port}"
-    online = {"HF_ENDPOINT": address, "HF_HUB_OFFLINE": "0", "no_proxy": "127.0.0.1"}
+    online = {
+        "HF_ENDPOINT": address,
+        "HF_HUB_OFFLINE": "0",
+        "HF_HUB_ETAG_TIMEOUT": "10",
+        "no_proxy": "127.0.0.1",
+    }
     yield files, online | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
     server.shutdown()
     server.server_close()
