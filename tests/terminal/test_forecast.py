@@ -62,3 +62,11 @@ def test_what_needs_a_failed_job_is_not_waited_for():
 def test_every_rule_has_a_stage():
     rules = re.findall(r"rule (\w+):", "".join(file.read_text() for file in (HOME / "rules").glob("*.smk")))
     assert sorted(rules) == sorted(rule for own in STAGES.values() for rule in own)
+
+
+def test_slow_training_does_not_lengthen_the_forecast_of_the_report():
+    slowed, fresh = (Forecast([task(0, "tune_scout"), task(1, "report")], SETTINGS, 1, 1) for _ in range(2))
+    for forecast, took_s in ((slowed, 3000), (fresh, 30)):
+        forecast.start(0, 1)
+        forecast.finish(0, took_s)
+    assert slowed.status(3000).left_s == fresh.status(30).left_s

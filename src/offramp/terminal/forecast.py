@@ -42,6 +42,8 @@ _BEFORE_PACE = (
     "import_model",
 )
 """Their work was unknown when they ran, or depends on how the checks go."""
+_LIGHT = ("recommend", "deploy", "to_label", "tune", "measure", "report", "bundle")
+"""Their time is mostly Python's or the clock's, so the pace of training and inference says little of it."""
 _SESSION_S, _SAVING_S = 0.3, 3
 """To load a graph before it is run, and to save one after it is trained."""
 _OVERRUN = 0.15
@@ -162,7 +164,8 @@ class Forecast:
         left = {}
         for number, task in self._due.items():
             spent, due = seen[task.rule]
-            whole = expected[number] * (spent + overall * _TRUST_S[1]) / (due + _TRUST_S[1])
+            usual = 1 if task.rule in _LIGHT else overall
+            whole = expected[number] * (spent + usual * _TRUST_S[1]) / (due + _TRUST_S[1])
             if not task.started:
                 left[number] = whole
             elif not task.ended:

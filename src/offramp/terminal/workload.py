@@ -23,7 +23,7 @@ INFERENCE_S = 1e-11
 """For one unit of `work_of`."""
 _SCOUT_INFERENCE_S = 1.7e-11
 """Small nets on small images use the CPU less well."""
-_TRAINING_S, _TRAINING_IMAGE_S = 7e-11, 2.3e-3
+_TRAINING_S, _TRAINING_IMAGE_S = 8.5e-11, 2.4e-3
 _DECODING_S, _FRAMING_S = 1.2e-3, 1.6e-3
 _PYTHON_S, _TORCH_S, _TENSORFLOW_S = 1, 3, 5
 """To start a job that loads these."""
@@ -63,7 +63,8 @@ class Workload:
         self._are_few_photos = self._are_photos and sizes.train < ENOUGH_FOR_SCRATCH
         usual = _USUAL_RUNGS[: len(model.chosen_scouts.fine_tuned) * self._are_photos]
         self._rungs = usual if sizes.rungs is None else sizes.rungs
-        self._levels_s = self._one_s + _SCOUT_INFERENCE_S * sum(self._rungs)
+        scouts_s = _SCOUT_INFERENCE_S * sum(self._rungs)
+        self._levels_s, self._int8_levels_s = self._one_s + scouts_s, 0.7 * self._one_s + scouts_s
         self._in_int8 = wildcards.get("precision") == "int8"
         self._device = settings.measured_devices.get(wildcards.get("device", ""))
 
@@ -129,7 +130,7 @@ class Workload:
         copies = sum(side**2 for side in scouts.resolutions) * self._sizes.work
         probes = len(scouts.resolutions) + 10 * bool(scouts.pretrained)
         work = copies + _USUAL_PROBES * bool(scouts.pretrained)
-        return Load(_TORCH_S + probes, 1.3 * images * work * INFERENCE_S)
+        return Load(_TORCH_S + probes, 2 * images * work * INFERENCE_S)
 
     def _tune_scout(self) -> Load:
         if (at := int(self._wildcards["rung"]) - 1) >= len(self._rungs):
@@ -144,7 +145,7 @@ class Workload:
         return Load(_PYTHON_S + 0.75 * nets)
 
     def _score(self) -> Load:
-        return Load(_PYTHON_S, self._sizes.held_out * self._levels_s * (0.8 if self._in_int8 else 1))
+        return Load(_PYTHON_S, self._sizes.held_out * (self._int8_levels_s if self._in_int8 else self._levels_s))
 
     def _profile(self) -> Load:
         """In INT8, several forms are tried first. A device that rounds unlike the host then scores again."""
@@ -152,7 +153,7 @@ class Workload:
             return Load(_PYTHON_S + 100 * self._levels_s)
         is_host = self._device and not self._device.ssh and self._wildcards["runtime"] == "onnxruntime"
         scored = 0 if is_host and not clips_int8_sums() else self._sizes.held_out
-        return Load(8 + (500 + 0.6 * scored) * self._levels_s)
+        return Load(8 + 500 * self._levels_s + 0.8 * scored * self._int8_levels_s)
 
     def _recommend(self) -> Load:
         return Load(3)
