@@ -81,7 +81,11 @@ class StaticModel:
             ("int8", self._given.quantizer, _AI_EDGE_QUANTIZER, self.work / "plain_int8.tflite"),
         ]:
             if python and not file.exists():
-                subprocess.run([python, "-I", "-c", code], cwd=self.work, check=True, capture_output=True)
+                done = subprocess.run(
+                    [python, "-I", "-c", code], cwd=self.work, capture_output=True, text=True
+                )
+                if done.returncode:
+                    print(f"LiteRT's own tool fails in {precision}: {done.stderr.splitlines()[-1]}")
             if file.exists():
                 yield precision, _on_litert(file, scale, offset)
 

@@ -145,7 +145,9 @@ class Workload:
         return Load(_PYTHON_S + 0.75 * nets)
 
     def _score(self) -> Load:
-        return Load(_PYTHON_S, self._sizes.held_out * (self._int8_levels_s if self._in_int8 else self._levels_s))
+        return Load(
+            _PYTHON_S, self._sizes.held_out * (self._int8_levels_s if self._in_int8 else self._levels_s)
+        )
 
     def _profile(self) -> Load:
         """In INT8, several forms are tried first. A device that rounds unlike the host then scores again."""
