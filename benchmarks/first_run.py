@@ -8,6 +8,7 @@ Give absolute paths.
 
 import os
 import re
+import resource
 import subprocess
 import sys
 import time
@@ -48,7 +49,9 @@ if __name__ == "__main__":
     first, first_silence_s, init_s = watched(folder, "init", *sys.argv[2:])
     second, silence_s, run_s = watched(folder, "run")
     accuracy_s = next(at for at, text in second if re.search(r"scores [\d.]+%|no labels", text))
-    print(f"\ninit took {init_s:.0f} s, and run {run_s:.0f} s.\n\n    at   said  truly  error")
+    peak_gb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
+    print(f"\ninit took {init_s:.0f} s, and run {run_s:.0f} s. The largest job took {peak_gb:.1f} GB.")
+    print("\n    at   said  truly  error")
     errors = []
     for at, said in ((at, said) for at, text in second if (said := forecast_s(text))):
         errors.append(said / (run_s - at) - 1)
