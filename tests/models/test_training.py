@@ -1,3 +1,5 @@
+import shutil
+
 import keras
 import numpy as np
 import onnx
@@ -15,6 +17,7 @@ from offramp.jobs.models.train import train
 from offramp.models import backend, saving
 from offramp.models.loop import fit
 from offramp.models.origins import origin
+from offramp.stored import read_json
 from offramp.zoo import architectures, recipes
 from support.nets import fashion
 
@@ -107,3 +110,11 @@ def test_a_network_that_fails_to_build_leaves_later_ones_in_float32(monkeypatch)
     with pytest.raises(ZeroDivisionError):
         saving.build_for_training(lambda: 1 / 0)
     assert keras.layers.Dense(1).compute_dtype == "float32"
+
+
+def test_a_net_trains_when_no_held_out_image_has_a_label(net, tmp_path):
+    data = shutil.copytree(net.data, tmp_path / "data")
+    np.save(data / "val.labels.npy", np.full(len(net.prepared.val), -1))
+    training = Training(architecture="lenet5", epochs=1)
+    train(tmp_path, tmp_path, data, "net", training, Augmentation(), 0)
+    assert list(read_json(tmp_path / "history.json")["curves"]["net"][0]) == ["loss"]

@@ -91,7 +91,8 @@ def _three_splits(found: Collection, method: str, seed: int) -> dict[str, Rows]:
         if count < MIN_HELD_OUT:
             raise OfframpError(f"the {name} split has {count} {kind}. It needs {MIN_HELD_OUT} or more.")
         if missing := [found.classes[label] for label in np.setdiff1d(found.labels, found.labels[rows])]:
-            log.warning("The %s split lacks %d classes: %s.", name, len(missing), ", ".join(missing[:10]))
+            more = f" and {len(missing) - 10} more" if len(missing) > 10 else ""
+            log.warning("The %s split has no image of %s%s.", name, ", ".join(missing[:10]), more)
     return {"train": np.arange(0)} | splits
 
 

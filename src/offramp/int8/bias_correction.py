@@ -38,11 +38,9 @@ def bias_corrected(quantised: ModelProto, original: ModelProto, images: NDArray[
         shift = means[node.name] - channel_means(result)
         if source := dequantisers.get(node.input[2]):
             bias, scale = (net.values[name] for name in source.input[:2])
-            steps = (bias + (shift / scale).double().round()).clamp(
-                -_LARGEST_BIAS, _LARGEST_BIAS
-            ).int() - bias
-            bias += steps
-            shift = steps * scale
+            corrected = (bias + (shift / scale).double().round()).clamp(-_LARGEST_BIAS, _LARGEST_BIAS)
+            shift = (corrected - bias).float() * scale
+            bias.copy_(corrected)
         else:
             net.values[node.input[2]] += shift
         result += shift.reshape(-1, *[1] * (result.ndim - 3))

@@ -110,7 +110,7 @@ def _trained(
         seed=seed,
         title=title,
         scratch=scratch,
-        evaluate=evaluate,
+        evaluate=evaluate if len(watched) else dict,
     )
 
 
