@@ -5,6 +5,8 @@ import pytest
 import tensorflow as tf
 
 from offramp.errors import OfframpError
+from offramp.graphs.inference import Runner
+from offramp.runtimes.tflite_file import TfliteFile, plain
 from offramp.sources.convert import Origin, converted
 from support import nets
 
@@ -48,3 +50,14 @@ def test_a_quantised_or_damaged_file_is_refused(tmp_path):
         file.write_bytes(content)
         with pytest.raises(OfframpError, match=r"not a valid \.tflite file"):
             converted(Origin(file))
+
+
+@pytest.mark.parametrize(("low", "operator"), [(0, "RELU_0_TO_1"), (-1, "RELU_N1_TO_1")])
+def test_an_operator_that_clips_is_converted(tmp_path, low, operator):
+    file = TfliteFile()
+    given, clipped = (file.tensor((1, 2, 2, 3), plain(4)) for _ in range(2))
+    file.add(operator, [given], clipped)
+    (tmp_path / "net.tflite").write_bytes(file.packed({"image": given}, {"scores": clipped}))
+    images = np.random.default_rng(0).normal(size=(4, 2, 2, 3))
+    model = converted(Origin(tmp_path / "net.tflite", None)).model
+    np.testing.assert_allclose(Runner(model)(images)[0], images.clip(low, 1), atol=1e-6)

@@ -1,4 +1,4 @@
-"""Mend how tf2onnx 1.17 converts two of LiteRT's operators. Importing this applies both fixes."""
+"""Mend how tf2onnx converts some of LiteRT's operators. Importing this applies the fixes."""
 
 from typing import Any
 
@@ -22,6 +22,21 @@ class _FullyConnected(TflFullyConnectedOp):
             flat.skip_conversion = True
             ctx.replace_input(node, features, flat.output[0], 0)
         super().to_tf(ctx, node, **options)
+
+
+_CLIPPING = {"TFL_RELU_0_TO_1": (0, 1), "TFL_RELU_N1_TO_1": (-1, 1)}
+
+
+@tfl_op(list(_CLIPPING))
+class _Clipping:
+    @classmethod
+    def to_tf(cls, ctx: Any, node: Any, **_: Any) -> None:
+        """It has no rule for these. The first is in every gate of a MobileNetV3."""
+        limits = (
+            ctx.make_const(make_name("limit"), np.array(end, np.float32)) for end in _CLIPPING[node.type]
+        )
+        ctx.replace_inputs(node, [node.input[0], *(limit.output[0] for limit in limits)])
+        node.type, node.skip_conversion = "Clip", True
 
 
 def _with_hard_swish(self: Any, usual: Any = TransposeOptimizer._initialize_handlers) -> None:
