@@ -50,7 +50,10 @@ def compare(model: StaticModel, passes: int) -> None:
             add(name, precision, "offramp", classifier(Cascade(bundle)))
     for name, precision, classify in model.by_their_own_tools():
         add(name, precision, "its own tools", classify)
-    results = in_turns(dict(sorted(classifiers.items())), sample.images, sample.labels, passes)
+    # A shared machine slows for seconds at a time, which moves a median by more than the gaps looked for.
+    results = in_turns(
+        dict(sorted(classifiers.items())), sample.images[:3], sample.labels[:3], passes, np.min
+    )
     table = (
         pd.Series({key: result.ms for key, result in results.items()})
         .groupby(level=[0, 1, 2])
@@ -63,6 +66,6 @@ def compare(model: StaticModel, passes: int) -> None:
 
 if __name__ == "__main__":
     command = parser(__doc__)
-    command.add_argument("--passes", type=int, default=7, help="how many turns each classifier gets")
+    command.add_argument("--passes", type=int, default=21, help="how many turns each classifier gets")
     given = command.parse_args()
     compare(StaticModel(given), given.passes)

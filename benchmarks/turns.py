@@ -63,9 +63,9 @@ def beside_static(
 
 
 def in_turns(
-    classifiers: Mapping[str, Classifier], images: Any, labels: Any, passes: int = 3
+    classifiers: Mapping[str, Classifier], images: Any, labels: Any, passes: int = 3, typical: Any = np.median
 ) -> dict[str, Result]:
-    """Each run of images counts with its median time over the passes.
+    """Each run of images counts with its `typical` time over the passes.
 
     A turn starts untimed, on the run before: one image would warm only a cascade's first level.
     """
@@ -84,9 +84,9 @@ def in_turns(
                 answers[name][start : start + TURN] = [row.argmax() for row in scores]
     return {
         name: Result(
-            np.median(np.add.reduceat(ms[name], starts, axis=1), axis=0).sum() / len(labels),
+            typical(np.add.reduceat(ms[name], starts, axis=1), axis=0).sum() / len(labels),
             float(np.mean(answers[name] == labels)),
-            np.square(np.median(ms[name], axis=0)).mean(),
+            np.square(typical(ms[name], axis=0)).mean(),
         )
         for name in classifiers
     }
