@@ -104,12 +104,15 @@ class Problem:
         return problem
 
     def trade_off(self, lam: float) -> TradeOff:
+        return TradeOff(lam, max(self._base.error, 1 / len(self.scores)), self._base.cost)
+
+    @cached_property
+    def _base(self) -> Point:
         """Error and cost count relative to those of the most accurate whole model."""
         names = list(self.table.costs)
         # A whole model may be refused in INT8 while its scouts are not.
         wholes = [name for name in names if self.table.levels[name].kind == "whole"] or names
-        base = min((self.point(self.chain((name,)), []) for name in wholes), key=lambda p: (p.error, p.cost))
-        return TradeOff(lam, max(base.error, 1 / len(self.scores)), base.cost)
+        return min((self.point(self.chain((name,)), []) for name in wholes), key=lambda p: (p.error, p.cost))
 
     def chain(self, levels: tuple[str, ...]) -> Chain:
         if len(levels) == 1:
