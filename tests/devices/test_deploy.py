@@ -120,7 +120,7 @@ def test_a_class_that_clearly_loses_is_named_in_the_terminal(shipped):
     study = copy(shipped.study)
     study.class_losses = {"Coat": Estimate(0.3, 0.1, 0.5), "Bag": Estimate(0.4, -0.1, 0.8)}
     printed = str(verdict_of(study, Objective()))
-    assert "Coat loses 30 points (10.0 to 50.0)" in printed
+    assert "Coat loses 30.0 points (10.0 to 50.0)" in printed
     assert "Bag" not in printed
 
 

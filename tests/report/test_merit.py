@@ -1,9 +1,12 @@
 import re
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 from offramp.errors import OfframpError
+from offramp.report.charts.basic import save_svg
+from offramp.report.charts.maps import region_map
 from offramp.report.fom.measurements import read_measurements
 from offramp.report.merit import EQUAL_WEIGHTS, Entrant, area_shares, regions, relative_merits
 from offramp.report.summary import on_front
@@ -126,3 +129,12 @@ def test_the_fom_command_ranks_by_the_weights_and_saves_maps(tmp_path):
         in offramp(tmp_path, "fom", "t.csv", "--weights", "1,0,1", "--maps", "maps").stdout.splitlines()[2]
     )
     assert "big / opencv" in (tmp_path / "maps/best.svg").read_text("utf-8")
+
+
+def test_long_names_in_a_legend_are_whole_and_fit_a_phone(tmp_path):
+    labels = [f"★ a_model_with_a_long_name_{n}+its_rival cascade, onnxruntime fp32" for n in range(2)]
+    tied = regions([Entrant(label, 0.9, 10, 2) for label in labels])
+    save_svg(region_map(tied, EQUAL_WEIGHTS), tmp_path / "map.svg")
+    svg = ElementTree.parse(tmp_path / "map.svg").getroot()
+    assert " = ".join(labels) in " ".join(svg.itertext())
+    assert float(svg.get("width")) <= 390 - 2 * 16

@@ -89,7 +89,7 @@ def _losing_classes(study: Study) -> list[str]:
         return []
     worst = sorted(losing, key=lambda name: -losing[name].low)[:NAMED_CLASSES]
     named = ", ".join(
-        f"{name} loses {100 * losing[name].value:.0f} points ({losing[name].interval})" for name in worst
+        f"{name} loses {100 * losing[name].value:.1f} points ({losing[name].interval})" for name in worst
     )
     more = f", and {len(losing) - len(worst)} more classes clearly lose" if len(losing) > len(worst) else ""
     return [f"The promise is for all images together. On test, {named}{more}."]

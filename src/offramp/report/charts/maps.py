@@ -1,5 +1,6 @@
 """Charts of the Figure of Merit: bars, and maps of the triangle of weights."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,8 @@ from offramp.report.charts.basic import INK, PALETTE, Spec, category, chart
 from offramp.report.merit import Entrant, Region, log_merits
 
 SIDE, GRID, MOST_BARS = 260, 24, 12
+LEGEND_LETTERS = 40
+"""This many fit on a line of a phone."""
 OTHERS = "#e8ebef"
 _CORNERS = np.array([[0.5, 1], [0, 0], [1, 0]])
 _WEIGHTED = "a * datum.logs[0] + t * datum.logs[1] + p * datum.logs[2]"
@@ -51,7 +54,10 @@ def region_map(regions: Sequence[Region], weights: Sequence[float], top: str = "
     `top` names the top corner. Regions past the number of colours are drawn as one.
     """
     named = regions if len(regions) <= len(PALETTE) else regions[: len(PALETTE) - 1]
-    names = [f"{i + 1}. {_percent(r.share)}: {' = '.join(r.labels)}" for i, r in enumerate(named)]
+    names = [
+        textwrap.fill(f"{i + 1}. {_percent(r.share)}: {' = '.join(r.labels)}", LEGEND_LETTERS)
+        for i, r in enumerate(named)
+    ]
     shapes = [(name, region.corners) for name, region in zip(names, named, strict=True)]
     colours = PALETTE[: len(names)]
     if rest := regions[len(named) :]:
@@ -79,7 +85,7 @@ def region_map(regions: Sequence[Region], weights: Sequence[float], top: str = "
                     "name",
                     "share of the triangle",
                     scale={"domain": names, "range": colours},
-                    legend={"symbolType": "square", "offset": 34, "labelLimit": 320},
+                    legend={"symbolType": "square", "offset": 34, "labelExpr": "split(datum.label, '\\n')"},
                 ),
                 "order": {"field": "order"},
                 "tooltip": {"field": "name"},
