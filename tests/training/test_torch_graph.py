@@ -43,6 +43,8 @@ CASES = [
     ("Conv", [floats(6, 2, 3, 3), floats(6)], {"group": 2, "pads": [0, 0, 1, 1], "strides": [2, 2]}),
     ("Conv", [floats(5, 4, 3, 3)], {"auto_pad": "SAME_UPPER", "strides": [2, 2]}),
     ("Conv", [floats(5, 4, 2, 2)], {"auto_pad": "SAME_LOWER"}),
+    ("Conv", [floats(5, *SHAPE[1:]), floats(5)], {}),
+    ("Conv", [floats(4, 1, 11, 9)], {"group": 4, "pads": [5, 4, 5, 4], "strides": [2, 2]}),
     ("Conv", [floats(5, 4, 3, 3)], {"dilations": [2, 2], "pads": [2] * 4}),
     ("MaxPool", [], WINDOW | {"pads": [0, 0, 1, 1]}),
     ("MaxPool", [], WINDOW | {"ceil_mode": 1}),
