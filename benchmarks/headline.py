@@ -110,7 +110,7 @@ def main(data: Path, models: Path, work: Path, **options: Any) -> None:
             for file in ("resnet56", "resnet20")
             for name, run in peers_of(models / f"{file}.onnx", calibration, Path(folder))
         }
-    results = in_turns(peers | classifiers, prepared.test.images, prepared.test.labels)
+    results = in_turns(peers | classifiers, prepared.test.images, prepared.test.labels, passes=1)
     base = next(iter(results.values()))
     print("| What | ms | Speed | Top-1 % | Points lost |\n|---|---|---|---|---|")
     for name, result in results.items():
