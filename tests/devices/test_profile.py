@@ -1,5 +1,6 @@
 import os
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,7 +12,9 @@ from offramp.cascade.tables import open_pairs
 from offramp.config.promise import Promise
 from offramp.config.search import Objective
 from offramp.errors import OfframpError
+from offramp.int8.quantiser import quantised
 from offramp.jobs.levels.make_levels import make_levels
+from offramp.jobs.levels.score import score
 from offramp.jobs.plans.recommend import recommend_plan
 from offramp.levels import in_int8
 from offramp.stored import write_json
@@ -99,6 +102,25 @@ def test_a_model_that_int8_spoils_is_listed_and_never_measured(net, tmp_path, mo
     assert "differ from the float model's" in record["skipped"]["net"]
     assert record["costs"] == {}
     assert "cannot run" not in caplog.text
+
+
+def test_the_scouts_of_a_model_that_int8_spoils_keep_int8(net, tmp_path, monkeypatch):
+    errors = iter([1, 0])
+
+    def spoiling_the_first(graph, images):
+        result, error = quantised(graph, images), next(errors)
+        full, narrow = (replace(one, error=error, changed=error) for one in (result.full, result.narrow))
+        return replace(result, full=full, narrow=narrow)
+
+    monkeypatch.setattr(in_int8, "quantised", spoiling_the_first)
+    for folder in (levels := tmp_path / "levels", scores := tmp_path / "scores"):
+        folder.mkdir()
+    make_levels(levels, net.data, net.model, "net", "int8", scouts=[net.model])
+    score(scores, net.data, levels)
+    spoilt = SimpleNamespace(data=net.data, levels={"int8": levels}, scores={"int8": scores})
+    record = profiled(spoilt, tmp_path, "onnxruntime", "int8")
+    assert (list(record["skipped"]), list(record["costs"])) == (["net"], ["net/scout1", "net/fp32"])
+    assert record["int8_forms_s"]
 
 
 def test_the_agent_runs_on_debians_opencv(net, tmp_path):

@@ -31,7 +31,7 @@ def measured_form(
     scratch: Path,
     library: Library,
     target: Target,
-    model: str,
+    level: str,
     images: Path,
 ) -> tuple[Form, dict[str, float]]:
     pixels = np.load(images)
@@ -40,13 +40,14 @@ def measured_form(
     @cache
     def exact(is_narrow: bool) -> NDArray[np.float32]:
         """7-bit and 8-bit weights can differ by more than an overflow does, so each is its own standard."""
-        run = Runner(library.trunk(model, (NARROW,) * is_narrow))
-        return softmax(run(pixels)[library.levels[model].depth], axis=1)
+        run = Runner(library.trunk(level, (NARROW,) * is_narrow))
+        return softmax(run(pixels)[library.levels[level].depth], axis=1)
 
     def tried(form: Form) -> tuple[Subject, float]:
-        name = f"{model} with {', '.join(form) or 'no rewrite'}"
+        name = f"{level} with {', '.join(form) or 'no rewrite'}"
         bundle = scratch / f"form {' '.join(form)}".strip()
-        write_bundle(bundle, Plan.alone(model), library, replace(target, forms={model: form}))
+        forms = {library.levels[level].model: form}
+        write_bundle(bundle, Plan.alone(level), library, replace(target, forms=forms))
         gaps = np.abs(bench.trial(bundle, images).probabilities - exact(NARROW in form))
         return Subject(name, bundle, first, images), float(gaps.sum(axis=1).mean())
 

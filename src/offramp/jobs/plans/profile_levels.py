@@ -12,6 +12,7 @@ from scipy.special import logsumexp, softmax
 from offramp.bundle.stages import Library
 from offramp.bundle.write import write_bundle
 from offramp.cascade.costs import LevelCost
+from offramp.cascade.levels import FLOAT_TWIN
 from offramp.cascade.plan import NEVER, Plan, Step
 from offramp.cascade.scores import HELD_OUT, Scores, read_scores, write_scores
 from offramp.config.device import Device, runtime_file, runtime_name
@@ -52,25 +53,25 @@ class _Bundles:
         self.baselines: dict[str, str] = {}
         """For each bundle with a gate, the level alone that it is compared with."""
 
-    def choose_form(self, model: str) -> dict[str, Any]:
-        """Give all later bundles the form of INT8 that is best for the whole model."""
-        given = self._scratch, self._library, self._target, model, self._checked
+    def choose_form(self, model: str, main: str) -> dict[str, Any]:
+        """Give all later bundles the form of INT8 that is best for the main level."""
+        given = self._scratch, self._library, self._target, main, self._checked
         form, seconds = measured_form(self._bench, *given)
         self._target = replace(self._target, forms={model: form})
         return {"int8_form": form, "int8_forms_s": seconds}
 
-    def build(self, model: str) -> list[str]:
-        """Return the levels that can be used."""
+    def build(self, main: str) -> list[str]:
+        """Return the levels that can be used. If the main one cannot, no other is tried."""
         levels = self._library.levels
-        if not self._runs(model, Plan.alone(model)):
+        if not self._runs(main, Plan.alone(main)):
             return []
-        usable = [name for name in levels if name == model or self._runs(name, Plan.alone(name))]
-        for name, deeper in pairwise(name for name in usable if levels[name].trunk == model):
+        usable = [name for name in levels if name == main or self._runs(name, Plan.alone(name))]
+        for name, deeper in pairwise(name for name in usable if levels[name].trunk == main):
             # The head is evaluated and never fires, which is what it costs the images that go on.
             if self._runs(PAST + name, Plan((Step(name, NEVER), Step(deeper, carry=0.5)))):
                 self.baselines[PAST + name] = deeper
         cheapest = min(usable, key=lambda name: levels[name].macs)
-        if cheapest != model and self._runs(GATED, Plan((Step(cheapest, 0, 0.9), Step(model, carry=0.5)))):
+        if cheapest != main and self._runs(GATED, Plan((Step(cheapest, 0, 0.9), Step(main, carry=0.5)))):
             self.baselines[GATED] = cheapest
         return [name for name in usable if name not in self.skipped]
 
@@ -118,9 +119,10 @@ def profile(
     with open_bench(device_name, device, scratch, out) as bench:
         record["runtime_version"] = bench.board.runtime_version(runtime)
         bundles = _Bundles(bench, scratch, prepared, scores, library, runtime)
-        if precision == "int8" and model not in library.refused:
-            record |= bundles.choose_form(model)
-        usable, trials = bundles.build(model), bundles.trials
+        main = _main_level(library, model)
+        if precision == "int8" and main not in library.refused:
+            record |= bundles.choose_form(model, main)
+        usable, trials = bundles.build(main), bundles.trials
         alone, title = (
             [bundles.subjects[name] for name in usable],
             f"Timing {model} on {device_name}, {runtime_name(runtime)} {precision}",
@@ -136,7 +138,7 @@ def profile(
         record["scored_on_device"] = bool(differing)
         if differing:
             _score_on_device(out, scratch, bench, prepared, scores, differing)
-        if usable and runtime == "onnxruntime":
+        if model in usable and runtime == "onnxruntime":
             record["layers"] = _apportioned(bench.layer_times(bundles.subjects[model]), metered[model])
             warn_of_other_providers(record, device.provider)
         record |= {"about": bench.about, "idle_w": bench.idle_w, "traces": bench.traces}
@@ -158,11 +160,23 @@ def profile(
         "costs": {name: asdict(cost) for name, cost in costs.items()},
         "figures": {name: asdict(metered[name]) | {"memory_mb": trials[name].peak_mb} for name in usable},
         "base_memory_mb": max((trial.base_mb for trial in trials.values()), default=0),
-        "anchor_s": timed[model].anchor_s if usable else None,
+        "anchor_s": timed[main].anchor_s if usable else None,
         "gates_s": [extra_s[GATED]] if GATED in extra_s else [],
         "skipped": bundles.skipped,
     }
     write_json(out / "costs.json", record)
+
+
+def _main_level(library: Library, model: str) -> str:
+    """Return the whole model. If INT8 spoils it, return its largest scout that INT8 does not."""
+    if model not in library.refused:
+        return model
+    scouts = [
+        name
+        for name, level in library.levels.items()
+        if level.trunk not in library.refused and not name.endswith(FLOAT_TWIN)
+    ]
+    return max(scouts, key=lambda name: library.levels[name].macs, default=model)
 
 
 def _score_on_device(
