@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
+import os
 import resource
 import sys
 from typing import Any
@@ -14,6 +15,9 @@ from .board import memory_mb
 from .channel import Channel
 from .run import Cascade, import_runtime
 
+MOST_THREADS = 4
+"""One image does not keep more busy."""
+
 
 def _peak_mb() -> float:
     # On Linux, getrusage would count the parent's memory too.
@@ -22,10 +26,11 @@ def _peak_mb() -> float:
     )
 
 
-def trial(manifest: dict[str, Any], images: list[str]) -> dict[str, Any]:
+def trial(manifest: dict[str, Any], images: list[str], all_cores: bool) -> dict[str, Any]:
     import_runtime(manifest["runtime"])
     base_mb = _peak_mb()
-    cascade = Cascade(manifest=manifest)
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cascade = Cascade(manifest=manifest, threads=min(cores, MOST_THREADS) if all_cores else None)
     answers = [cascade(image) for file in images for image in np.load(file)]
     probabilities = np.array([answer.probabilities for answer in answers], "<f4")
     return {

@@ -81,11 +81,15 @@ class Bench:
     def target(self, runtime: str) -> Target:
         return Target(runtime, self.board.device.threads[0], self.board.device.provider)
 
-    def trial(self, bundle: Path, *images: Path) -> Trial:
+    def trial(self, bundle: Path, *images: Path, all_cores: bool = False) -> Trial:
+        """With `all_cores`, it ends sooner, but its memory is not that of the bundle's own threads."""
         board = self.board
         result = board.retrying(
             lambda: board.link.call(
-                "trial", manifest=board.place_bundle(bundle), images=[board.place(file) for file in images]
+                "trial",
+                manifest=board.place_bundle(bundle),
+                images=[board.place(file) for file in images],
+                all_cores=all_cores,
             )
         )
         if "unsupported" in result:

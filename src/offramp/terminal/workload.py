@@ -155,7 +155,7 @@ class Workload:
             return Load(_PYTHON_S + 100 * self._levels_s)
         is_host = self._device and not self._device.ssh and self._wildcards["runtime"] == "onnxruntime"
         scored = 0 if is_host and not clips_int8_sums() else self._sizes.held_out
-        return Load(8 + 500 * self._levels_s + 0.8 * scored * self._int8_levels_s)
+        return Load(8 + 500 * self._levels_s, scored * self._int8_levels_s)
 
     def _recommend(self) -> Load:
         return Load(3)

@@ -185,13 +185,13 @@ def _score_on_device(
     for name in HELD_OUT:
         split, host = getattr(data, name), read_scores([scores], name)
         files = images.all_saved(scratch, name, split)
-        # Log probabilities lack a constant, which only independent class scores need. The host's serves.
-        logits = {
-            subject.name: np.log(np.maximum(bench.trial(subject.bundle, *files).probabilities, 1e-37))
-            + logsumexp(host.logits[subject.name], axis=1, keepdims=True)
-            for subject in subjects
-        }
-        write_scores(out, name, Scores(split.labels, host.logits | logits))
+        logits = dict(host.logits)
+        for subject in subjects:
+            probabilities = bench.trial(subject.bundle, *files, all_cores=True).probabilities
+            # Log probabilities lack a constant, which only independent class scores need. The host's serves.
+            constant = logsumexp(host.logits[subject.name], axis=1, keepdims=True)
+            logits[subject.name] = np.log(np.maximum(probabilities, 1e-37)) + constant
+        write_scores(out, name, Scores(split.labels, logits))
 
 
 def warn_of_other_providers(record: dict[str, Any], provider: str) -> None:
