@@ -11,11 +11,16 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
+from draws import Pool
 from peers import peers_of
+from promise import draws
 from turns import Classifier, classifier, in_turns
 
 from offramp.agent.run import Cascade
@@ -24,7 +29,10 @@ from offramp.bundle.write import Target, write_bundle
 from offramp.cascade.plan import NEVER, Plan, Step
 from offramp.cascade.tables import int8_forms
 from offramp.data.prepared import Split, open_prepared
+from offramp.proof.recommend import recommend
 from offramp.stored import read_json
+
+DEFAULT_BUDGET = 0.01
 
 
 def configs(data: Path, models: Path, exits: str, effort: str, budget: float) -> dict[str, dict[str, Any]]:
@@ -78,6 +86,16 @@ def full_depth(work: Path, test: Split) -> None:
     )
 
 
+def over_draws(work: Path, budget: float) -> str:
+    """Say how fast the recommendation is over draws of the validation images, by the cost table."""
+    pool = Pool(work)
+    promise = pool.settings.model_copy(update={"max_accuracy_drop": budget})
+    found = [pool.figures(recommend(*drawn).chosen.choice) for *drawn, _ in draws(pool, None, promise)]
+    speeds = np.quantile([figures.speed for figures in found], [0.1, 0.5, 0.9]).round(2)
+    broken = sum(figures.loss > budget for figures in found)
+    return f"Budget {budget}: {speeds} at percentiles 10, 50 and 90. Broken {broken} times in {len(found)}."
+
+
 def main(data: Path, models: Path, work: Path, **options: Any) -> None:
     work.mkdir(exist_ok=True)
     classifiers: dict[str, Classifier] = {}
@@ -86,6 +104,10 @@ def main(data: Path, models: Path, work: Path, **options: Any) -> None:
         start = time.monotonic()
         subprocess.run([sys.executable, "-m", "offramp", "run"], cwd=work, check=True)
         print(f"{name}: built in {time.monotonic() - start:.0f} s", flush=True)
+        if name.startswith("both"):
+            with ProcessPoolExecutor() as processes:
+                budgets = {options["budget"], DEFAULT_BUDGET}
+                print(*processes.map(partial(over_draws, work), budgets), sep="\n", flush=True)
         if not index:
             subprocess.run([sys.executable, Path(__file__).with_name("stages.py"), work], check=True)
             full_depth(work, open_prepared(work / "results/datasets/cifar10/data").test)
@@ -128,5 +150,5 @@ if __name__ == "__main__":
         "--exits", default="auto", choices=["auto", "none"], help="none skips ResNet-56's own exits"
     )
     parser.add_argument("--effort", default="quick", choices=["quick", "full"])
-    parser.add_argument("--budget", default=0.01, type=float, help="max_accuracy_drop")
+    parser.add_argument("--budget", default=DEFAULT_BUDGET, type=float, help="max_accuracy_drop")
     main(**vars(parser.parse_args()))
