@@ -48,7 +48,8 @@ def folded(model: ModelProto) -> ModelProto:
 def by_rows(model: ModelProto) -> ModelProto:
     """Repeat each constant that has a value for each colour, until it is as wide as the image.
 
-    In INT8, ONNX Runtime puts the channels last, and would then apply it one pixel at a time.
+    In INT8, ONNX Runtime puts the channels last, and would then apply it one pixel at a time. It does the
+    same with a bare scalar on a grey image, so that gets four axes.
     """
     graph, shapes = Builder("rows/"), tensor_shapes(model)
     graph.include(model, "", {})
@@ -60,6 +61,8 @@ def by_rows(model: ModelProto) -> ModelProto:
             if (1, 1, 1, *value.shape)[-4:] in ((1, 1, 1, 3), (1, 3, 1, 1)):
                 row = (1, 1, *result[2:]) if value.shape[-1] == 3 else (1, 3, 1, result[3])
                 node.input[1] = graph.constant(np.broadcast_to(value, row), value.dtype)
+            elif value.size == 1 and result[1] == 1:
+                node.input[1] = graph.constant(value.reshape(1, 1, 1, 1), value.dtype)
     return graph.like(model)
 
 
